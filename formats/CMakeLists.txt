@@ -1,0 +1,1 @@
+stbpf_add_folders()

@@ -1,0 +1,192 @@
+#include "formats/base/file.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <cstdlib>
+
+#include "formats/base/error.h"
+
+namespace stbpf {
+namespace {
+
+std::optional<uint32_t> id_from_environment(const char* name) {
+  const char* text = std::getenv(name);
+  uint32_t id = 0;
+  if (text == nullptr || std::from_chars(text, text + std::strlen(text), id).ec != std::errc()) {
+    return std::nullopt;
+  }
+  return id;
+}
+
+void give_to_sudo_caller(int fd) {
+  const auto user = id_from_environment("SUDO_UID");
+  const auto group = id_from_environment("SUDO_GID");
+  if (geteuid() == 0 && user && group) {
+    // Some file systems have no owners. The file is then root's, which is still private.
+    [[maybe_unused]] const int ignored = fchown(fd, *user, *group);
+  }
+}
+
+Descriptor create_new_file(const Path& path) {
+  Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (file) {
+    give_to_sudo_caller(file.get());
+  }
+  return file;
+}
+
+// Returns 0 or an error number; EFBIG means more than `limit`.
+int read_to_end(int fd, size_t limit, std::string& contents) {
+  std::array<char, 65536> block;
+  for (;;) {
+    const ssize_t got = TEMP_FAILURE_RETRY(read(fd, block.data(), block.size()));
+    if (got <= 0) {
+      return got == 0 ? 0 : errno;
+    }
+    if (static_cast<size_t>(got) > limit - contents.size()) {
+      return EFBIG;
+    }
+    contents.append(block.data(), got);
+  }
+}
+
+}  // namespace
+
+void Descriptor::reset() {
+  if (fd_ >= 0) {
+    const int error = errno;
+    close(release());
+    errno = error;
+  }
+}
+
+Mapping::~Mapping() {
+  if (data_ != nullptr) {
+    munmap(data_, size_);
+  }
+}
+
+Mapping Mapping::of(int fd, size_t size, int protection) {
+  Mapping mapping;
+  if (void* data = mmap(nullptr, size, protection, MAP_SHARED, fd, 0); data != MAP_FAILED) {
+    mapping.data_ = static_cast<uint8_t*>(data);
+    mapping.size_ = size;
+  }
+  return mapping;
+}
+
+Descriptor open_to_read(const Path& path) {
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) {
+    throw system_error("cannot open " + path.string());
+  }
+  return file;
+}
+
+std::string read_file(const Path& path, size_t limit) {
+  std::string contents;
+  const int error = read_to_end(open_to_read(path).get(), limit, contents);
+  if (error == EFBIG) {
+    throw Error(path.string() + " is larger than the limit of " + std::to_string(limit) + " bytes",
+                "Check that it is the file you meant.");
+  }
+  if (error != 0) {
+    throw system_error("cannot read " + path.string(), error);
+  }
+  return contents;
+}
+
+std::optional<std::string> try_read_file(const Path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string contents;
+  if (!file || read_to_end(file.get(), contents.max_size(), contents) != 0) {
+    return std::nullopt;
+  }
+  return contents;
+}
+
+size_t read_at(int fd, uint64_t offset, std::span<uint8_t> into, std::string_view name) {
+  size_t filled = 0;
+  while (filled < into.size()) {
+    const ssize_t got = TEMP_FAILURE_RETRY(
+        pread(fd, into.data() + filled, into.size() - filled, static_cast<off_t>(offset + filled)));
+    if (got < 0) {
+      throw system_error("cannot read " + std::string(name));
+    }
+    if (got == 0) {
+      break;
+    }
+    filled += got;
+  }
+  return filled;
+}
+
+void write_all(int fd, Bytes bytes, std::string_view name) {
+  while (!bytes.empty()) {
+    const ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+    if (wrote >= 0) {
+      bytes = bytes.subspan(wrote);
+    } else if (errno == EAGAIN) {
+      // Whoever shares the descriptor may have made it non-blocking.
+      pollfd writable{.fd = fd, .events = POLLOUT, .revents = 0};
+      poll(&writable, 1, -1);
+    } else if (errno == EPIPE) {
+      throw ReaderGone();
+    } else {
+      throw system_error("cannot write " + std::string(name));
+    }
+  }
+}
+
+Descriptor create_private_file(const Path& path) {
+  Descriptor file = create_new_file(path);
+  if (!file && errno == EEXIST) {
+    // O_CREAT brings in the kernel's guard against files planted in a sticky directory.
+    file = Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  }
+  if (!file) {
+    throw system_error("cannot create " + path.string());
+  }
+  return file;
+}
+
+bool create_private_directory(const Path& path) {
+  if (mkdir(path.c_str(), 0700) != 0) {
+    const int error = errno;
+    std::error_code ignored;
+    if (error == EEXIST && is_directory(path, ignored)) {
+      return false;
+    }
+    throw system_error("cannot create the directory " + path.string(), error,
+                       error == EEXIST ? "Move that file away, or choose another name." : "");
+  }
+  const Descriptor directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  give_to_sudo_caller(directory.get());
+  return true;
+}
+
+void replace_file(const Path& path, std::string_view contents) {
+  const Path draft = path.string() + ".new";
+  unlink(draft.c_str());
+  try {
+    const Descriptor file = create_new_file(draft);
+    if (!file) {
+      throw system_error("cannot create " + path.string());
+    }
+    write_all(file.get(), as_bytes(contents), path.native());
+    if (rename(draft.c_str(), path.c_str()) != 0) {
+      throw system_error("cannot replace " + path.string());
+    }
+  } catch (const Error&) {
+    unlink(draft.c_str());
+    throw;
+  }
+}
+
+}  // namespace stbpf

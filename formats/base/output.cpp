@@ -1,0 +1,64 @@
+#include "formats/base/output.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "formats/base/error.h"
+
+namespace stbpf {
+namespace {
+
+// Small enough to stay in the second-level cache until the kernel copies it.
+constexpr size_t kCapacity = Output::kReserveMax + 128 * 1024;
+
+}  // namespace
+
+Output::Output(Descriptor file, std::string name)
+    : file_(std::move(file)),
+      name_(std::move(name)),
+      buffer_(std::make_unique_for_overwrite<char[]>(kCapacity)),
+      cursor_(buffer_.get()),
+      limit_(cursor_ + kCapacity) {}
+
+Output Output::standard() {
+  Descriptor copy(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  if (!copy) {
+    throw system_error("cannot use standard output", errno, "Name an output file with -o.");
+  }
+  return {std::move(copy), "standard output"};
+}
+
+Output Output::create(const Path& path) {
+  return {create_private_file(path), path.string()};
+}
+
+bool Output::is_terminal() const {
+  return isatty(file_.get()) == 1;
+}
+
+void Output::flush() {
+  const std::string_view pending(buffer_.get(), cursor_ - buffer_.get());
+  cursor_ = buffer_.get();
+  written_ += pending.size();
+  write_all(file_.get(), as_bytes(pending), name_);
+}
+
+void Output::append_past_limit(std::string_view text) {
+  flush();
+  if (text.size() <= kCapacity) {
+    cursor_ = std::copy(text.begin(), text.end(), cursor_);
+    return;
+  }
+  written_ += text.size();
+  write_all(file_.get(), as_bytes(text), name_);
+}
+
+void Output::finish() {
+  flush();
+  // A network file system may report a full disk only now.
+  if (file_ && close(file_.release()) != 0 && errno != EINTR) {
+    throw system_error("cannot write " + name_);
+  }
+}
+
+}  // namespace stbpf

@@ -1,0 +1,1 @@
+stbpf_library(merge stbpf_wire)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <stbpf/wire.h>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace stbpf {
+
+// Whose addresses they are, and when.
+struct AddressSpace {
+  stbpf_space space = STBPF_SPACE_KERNEL;
+  uint32_t pid = 0;   // for user addresses, in the pid namespace of the capture
+  uint64_t time = 0;  // CLOCK_MONOTONIC
+};
+
+// What is known of one address. A field that is not known is empty or 0.
+struct Frame {
+  std::string_view symbol;  // demangled
+  uint64_t offset = 0;      // of the address in the symbol
+  uint64_t size = 0;        // of the symbol
+  std::string_view module;  // a kernel module or a file's path; empty for the kernel itself
+  std::string_view file;
+  uint32_t line = 0;
+  bool inlined = false;  // into the next frame
+};
+
+// Names code addresses. A name is right or absent.
+class Symbolizer {
+ public:
+  virtual ~Symbolizer() = default;
+
+  // At least one frame, innermost first; more only for inlined calls. They last until the next
+  // call. A return address is named after the call before it.
+  virtual std::span<const Frame> name(const AddressSpace& where, uint64_t address,
+                                      bool is_return_address) = 0;
+};
+
+}  // namespace stbpf

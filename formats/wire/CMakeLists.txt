@@ -1,0 +1,1 @@
+stbpf_library(wire stbpf_base)

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <stbpf/wire.h>
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/base/file.h"
+#include "formats/base/units.h"
+
+namespace stbpf {
+
+struct FlightOptions {
+  uint64_t size = 0;  // per CPU
+  Duration least_interval = std::chrono::seconds(10);
+  uint64_t most_snapshots = 10;  // of those that programs ask for
+};
+
+struct CaptureOptions {
+  std::vector<std::string> command;
+  std::optional<std::string> user;
+  std::vector<pid_t> pids;
+  std::optional<Path> cgroup;
+  bool all_tasks = false;
+
+  std::vector<std::string> settings;     // NAME=VALUE
+  std::vector<std::string> attachments;  // PROG=TARGET
+  uint64_t frequency = 99;
+  std::optional<Path> btf;
+  std::optional<Path> verifier_log;
+
+  std::optional<stbpf_order> order;
+  std::optional<uint64_t> buffer_size;  // per CPU
+  uint64_t spill_limit = kGiB;
+  std::optional<Path> spill_directory;
+  std::optional<FlightOptions> flight;
+
+  std::optional<Duration> duration;
+  std::optional<Duration> interval;  // between summaries
+  std::optional<Path> ready_file;
+};
+
+}  // namespace stbpf

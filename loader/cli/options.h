@@ -1,0 +1,78 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "formats/base/file.h"
+#include "formats/base/units.h"
+#include "formats/render/renderer.h"
+#include "loader/capture/options.h"
+
+namespace stbpf {
+
+// Exit statuses.
+inline constexpr int kComplete = 0;
+inline constexpr int kFailed = 1;
+inline constexpr int kWrongUsage = 2;
+inline constexpr int kIncomplete = 3;
+
+struct OutputOptions {
+  RenderOptions render;
+  std::optional<Path> path;
+  bool force = false;  // replace an existing trace or dump
+  bool lines = false;
+  std::vector<Path> symbol_paths;
+};
+
+struct BuildOptions {
+  Path source;
+  std::optional<Path> object;
+  std::optional<Mode> mode;
+  std::vector<std::string> clang_flags;
+};
+
+struct RunOptions {
+  std::vector<std::string> programs;
+  CaptureOptions capture;
+  OutputOptions output;
+  std::optional<Path> stats;
+};
+
+struct RecordOptions {
+  std::vector<std::string> programs;
+  CaptureOptions capture;
+  Path trace;
+  bool force = false;
+  bool time = true;
+  bool compress = false;
+  uint64_t rotate_size = 0;  // 0 for one piece
+  uint64_t rotate_keep = 0;  // 0 for the default
+  bool lines = false;
+  std::vector<Path> symbol_paths;
+  std::optional<Path> stats;
+};
+
+struct ReportOptions {
+  std::vector<Path> traces;
+  OutputOptions output;
+  bool systemtap = false;
+  std::optional<std::string> since;  // a duration from the start, or a time of day in RFC 3339
+  std::optional<std::string> until;
+  std::vector<uint32_t> cpus;
+  std::vector<uint32_t> pids;
+  std::vector<std::string> probes;
+  std::optional<Path> stats;
+};
+
+struct InfoOptions {
+  std::string subject;
+  bool json = false;
+};
+
+struct ListOptions {};
+struct DoctorOptions {};
+
+}  // namespace stbpf
