@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "formats/symbols/mapping_event.h"
+
+namespace stbpf {
+
+// Which file each process had at each address, at each time. One thread adds events while others
+// ask; those keep the Regions they get, and need no lock for as long as version() stays the same.
+class MappingHistory {
+ public:
+  // About 30,000 short processes.
+  static constexpr size_t kDefaultCapacity = size_t{256} * 1024;
+
+  // Events that a follower has not taken yet.
+  using Backlog = std::vector<MappingEvent>;
+
+  // A stack kept in a map may be printed at any later time, so the past is forgotten only when
+  // it outgrows `capacity` events, oldest first. What is still mapped is never forgotten.
+  explicit MappingHistory(size_t capacity = kDefaultCapacity);
+
+  // Events may come in any order. Of two with one time, the one added later is the later.
+  void add(std::span<const MappingEvent> events);
+
+  Region find(uint32_t pid, uint64_t time, uint64_t address) const;
+
+  // Changes when a Region found for `pid` may no longer hold. Read it before find().
+  uint32_t version(uint32_t pid) const {
+    return versions_[pid % versions_.size()].load(std::memory_order_acquire);
+  }
+
+  // Starts a backlog with the events that answer for times from `since`. It gets every later
+  // event too, for as long as the caller keeps it.
+  std::shared_ptr<Backlog> follow(uint64_t since) const;
+  Backlog take(Backlog& backlog) const;
+
+  size_t size() const;
+
+ private:
+  using Events = std::vector<MappingEvent>;  // by time
+
+  struct Gap {
+    uint64_t from = 0;
+    uint64_t until = 0;
+  };
+  using Gaps = std::vector<Gap>;  // by time, and apart
+
+  void insert(const MappingEvent& event);
+  void insert_gap(const MappingEvent& event);
+  void forget_oldest();
+  const Events& events_of(uint32_t pid) const;
+  const Gaps& gaps_of(uint32_t pid) const { return pid == kKernelPid ? kernel_gaps_ : user_gaps_; }
+  Gaps& gaps_of(uint32_t pid) { return pid == kKernelPid ? kernel_gaps_ : user_gaps_; }
+  template <typename Visit>
+  void walk_back(uint32_t pid, uint64_t time, Visit visit) const;
+  Events state_at(uint32_t pid, uint64_t time) const;
+  Events events_since(uint64_t time) const;
+
+  std::array<std::atomic<uint32_t>, 256> versions_{};
+  mutable std::mutex mutex_;
+  std::unordered_map<uint32_t, Events> processes_;
+  Gaps user_gaps_;
+  Gaps kernel_gaps_;
+  mutable std::vector<std::weak_ptr<Backlog>> followers_;
+  size_t capacity_;
+  size_t size_ = 0;
+  size_t forget_at_;
+  uint64_t last_fork_ = 0;
+};
+
+}  // namespace stbpf

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/symbols/symbol_options.h"
+#include "formats/symbols/symbolizer.h"
+
+namespace stbpf {
+
+// The files that a SymbolSaver keeps in a trace's directory.
+inline constexpr std::string_view kSymbolsFile = "symbols";
+inline constexpr std::string_view kMappingsFile = "mappings";
+
+struct SavedSymbols {
+  std::unique_ptr<Symbolizer> symbolizer;  // never null
+  // A message for each damaged file, with its name and the offset. What came before is used.
+  std::vector<std::string> damage;
+};
+
+// Reads what was saved in `directories`: one trace, or the pieces of one. They are untrusted, and
+// need not hold either file. What they do not name is looked for on this machine, by build id.
+// Throws an Error for a newer format, or if one of the options' paths does not exist.
+SavedSymbols load_saved_symbols(std::span<const Path> directories, const SymbolOptions& options);
+
+}  // namespace stbpf
