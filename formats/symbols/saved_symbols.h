@@ -10,9 +10,8 @@
 
 namespace stbpf {
 
-// The files that a SymbolSaver keeps in a trace's directory.
+// The file that a SymbolSaver keeps in a trace's directory.
 inline constexpr std::string_view kSymbolsFile = "symbols";
-inline constexpr std::string_view kMappingsFile = "mappings";
 
 struct SavedSymbols {
   std::unique_ptr<Symbolizer> symbolizer;  // never null
@@ -21,8 +20,11 @@ struct SavedSymbols {
 };
 
 // Reads what was saved in `directories`: one trace, or the pieces of one. They are untrusted, and
-// need not hold either file. What they do not name is looked for on this machine, by build id.
+// need not hold the file. What they do not name is looked for on this machine, by build id.
 // Throws an Error for a newer format, or if one of the options' paths does not exist.
 SavedSymbols load_saved_symbols(std::span<const Path> directories, const SymbolOptions& options);
+
+// For fuzzers: loads `file` and asks for every region in it, without looking at this machine.
+void exercise_saved_symbols(Bytes file);
 
 }  // namespace stbpf

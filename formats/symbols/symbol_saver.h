@@ -11,28 +11,28 @@ namespace stbpf {
 // Saves with a trace what it takes to name its addresses anywhere. One saver serves a whole
 // capture, a directory at a time (the trace, a rotated piece or a snapshot), from one thread at a
 // time. Each directory opens alone. A call that writes may throw the Error of a failed write.
-class SymbolSaver {
+class SymbolSaver final : public Symbolizer {
  public:
   // `history` outlives the saver. Throws an Error if one of the options' paths does not exist.
   SymbolSaver(const MappingHistory& history, const SymbolOptions& options);
-  ~SymbolSaver();
+  ~SymbolSaver() override;
 
-  // Starts on `directory`, which exists.
+  // Starts on `directory`, which exists. It gets no file unless it holds an address.
   void begin(const Path& directory);
-  // After begin(), for a directory that must survive a kill: also logs the mappings of all times
-  // from `since` (CLOCK_MONOTONIC, or 0).
-  void log_mappings(uint64_t since);
 
-  // The directory holds this address. The arguments are those that Symbolizer::name() will get.
+  // Notes that the directory holds this address, and gives a frame with nothing in it.
   // A repeat costs a few nanoseconds.
-  void note(const AddressSpace& where, uint64_t address, bool is_return_address);
+  std::span<const Frame> name(const AddressSpace& where, uint64_t address,
+                              bool is_return_address) override;
 
-  // Writes out new mappings; call it before writing packets. With none, it makes no system call.
+  // Writes the mappings, build ids and kernel names of what has been noted. Call it before
+  // writing the packets that hold those addresses, so that they can be named after a kill.
+  // With nothing new, it makes no system call.
   void flush();
-  // The bytes in this directory's files so far.
+  // The bytes written to this directory so far.
   uint64_t size() const;
 
-  // Names what was noted, and removes the log of mappings.
+  // Writes the names that are in users' files.
   void finish();
 
  private:
