@@ -1,0 +1,41 @@
+#pragma once
+
+// The files of a trace or a raw dump, and making room for them.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/base/file.h"
+
+namespace stbpf {
+
+inline constexpr std::string_view kMetadataFile = "metadata.json";
+
+// "cpu3.packets", or "user.packets" for STBPF_NO_CPU.
+std::string packet_file_name(uint32_t cpu);
+
+// "cpu3.raw", in a dump.
+std::string raw_file_name(uint32_t cpu);
+
+// The packet files in `directory`, by CPU.
+std::vector<Path> packet_files(const Path& directory);
+
+// The pieces or snapshots in `directory`, by number.
+std::vector<Path> numbered_traces(const Path& directory);
+
+// Whether `directory` itself has packet files, or a metadata.json that stbpf wrote.
+bool holds_trace_files(const Path& directory);
+
+// Throws the Error that create_trace_directory() would, as far as that can be known, and changes
+// nothing. Call it before anything is attached.
+void check_trace_directory(const Path& directory, bool force);
+
+// Makes a private directory for a trace or a dump, or uses the one that is there. A trace or dump
+// in it is an error without `force`, and is otherwise removed; other files stay.
+void create_trace_directory(const Path& directory, bool force);
+
+// Removes stbpf's own files from a piece, and the directory if that leaves it empty.
+void remove_piece(const Path& directory);
+
+}  // namespace stbpf

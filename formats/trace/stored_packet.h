@@ -1,0 +1,33 @@
+#pragma once
+
+// A packet as a trace file holds it: the header in the byte order of the entries, then
+// header.stored_size bytes. This needs no library but xxHash, so it builds for any machine.
+
+#include <array>
+#include <optional>
+
+#include "formats/wire/packet.h"
+
+namespace stbpf {
+
+using TraceId = std::array<uint8_t, sizeof(PacketHeader::trace_id)>;
+
+inline TraceId trace_id_of(const PacketHeader& header) {
+  return std::to_array(header.trace_id);
+}
+
+// The header to write in front of `stored`, which is the packet's entries, compressed if
+// header.compression says so.
+PacketHeader seal_header(PacketHeader header, const TraceId& id, uint64_t serial, Bytes stored);
+
+// The header at `bytes` in the host's byte order, if it has the magic and a possible stored size.
+// Nothing else in it can be trusted before checksum_matches().
+std::optional<PacketHeader> peek_header(const uint8_t* bytes);
+
+// `bytes` holds the whole packet whose header was peeked.
+bool checksum_matches(const PacketHeader& header, const uint8_t* bytes);
+
+// Whether every field holds a value that this version gives a meaning to.
+bool is_well_formed(const PacketHeader& header);
+
+}  // namespace stbpf
