@@ -30,6 +30,7 @@ struct Source {
   Symbolizer* symbolizer = nullptr;  // null if nothing can be named
   ClockAnchor start;                 // of the capture
   std::string host;
+  std::string name{};  // of the trace; output shows it and the host if there are several
 };
 
 // Where a loss fell in output that cannot say so itself.

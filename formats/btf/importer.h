@@ -1,0 +1,55 @@
+#pragma once
+
+// Turns the BTF of an object into the types of a schema.
+//
+// A typedef named stbpf_HINT_t, anywhere in a chain of typedefs, gives a hint:
+//   integers   hex octal errno result signal port duration size kernel_address user_address
+//   any type   ipv4 (4 bytes), ipv6 (16), mac (6)
+//   byte       stbpf_byte_t: an array of it is one value, shown in hex
+//
+// A histogram is a struct whose first member is `__u64 stbpf_buckets[N]`. Members of no size
+// describe it:
+//   char (*stbpf_step[0])[STEP];               makes it linear
+//   char (*stbpf_minimum[0])[(__u32)(MIN)];    read as an s32
+//   stbpf_duration_t stbpf_unit[0];            the hint for its bounds
+
+#include <string>
+#include <unordered_map>
+
+#include "formats/base/bytes.h"
+#include "formats/schema/schema.h"
+
+struct btf;
+struct btf_type;
+
+namespace stbpf {
+
+class BtfImporter {
+ public:
+  // All three outlive the importer. `object` is the ELF file that the BTF came from: before
+  // version 15, clang leaves the sign and the upper half of enumerators to its DWARF.
+  BtfImporter(const btf* types, Schema& schema, Bytes object = {})
+      : btf_(types), schema_(schema), object_(object) {}
+
+  // Adds a type and those inside it, each once. Throws an Error for one that cannot be shown.
+  TypeId import(uint32_t btf_id) { return import(btf_id, 0); }
+
+ private:
+  struct Resolved;
+
+  TypeId import(uint32_t btf_id, size_t depth);
+  Resolved resolve(uint32_t btf_id) const;
+  Type convert(const Resolved& resolved, size_t depth);
+  Type convert_array(const btf_type* array, size_t depth);
+  Type convert_struct(const Resolved& resolved, size_t depth);
+  Type convert_histogram(const btf_type* histogram) const;
+  Field convert_member(const btf_type* parent, uint32_t index, size_t depth);
+  std::string name_at(uint32_t offset) const;
+
+  const btf* btf_;
+  Schema& schema_;
+  Bytes object_;
+  std::unordered_map<uint32_t, TypeId> imported_;
+};
+
+}  // namespace stbpf

@@ -1,0 +1,21 @@
+#pragma once
+
+// The JSON form of values, for every format that is made of JSON.
+
+#include "formats/decode/plan.h"
+
+namespace stbpf {
+
+// A symbolizer may be null.
+
+// An object with a member for each field.
+void append_json_fields(TextBuffer& out, const StructRecord& record, const Entry& entry,
+                        Symbolizer* symbolizer);
+// An array with an object for each frame.
+void append_json_frames(TextBuffer& out, const StackRecord& stack, Symbolizer* symbolizer);
+// An array of numbers.
+void append_json_words(TextBuffer& out, const Words& words);
+// An object with a member for each register.
+void append_json_regs(TextBuffer& out, const RegsRecord& regs);
+
+}  // namespace stbpf
