@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* What every part of the BPF library builds on. Include <stbpf/stbpf.bpf.h> instead. */
+#ifndef STBPF_BASE_BPF_H
+#define STBPF_BASE_BPF_H
+
+#include <vmlinux.h>
+
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+#include <bpf/bpf_core_read.h>
+
+#include <stbpf/abi.h>
+
+/* Both are weak so that objects link. The loader supplies what is in them. */
+const volatile struct stbpf_config stbpf_config SEC(STBPF_CONFIG_SECTION) __weak;
+struct stbpf_control stbpf_control SEC(STBPF_CONTROL_SECTION) __weak;
+
+#define stbpf_likely(condition) __builtin_expect(!!(condition), 1)
+#define stbpf_unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* One access, exactly where it is written. */
+#define STBPF_ONCE(object) (*(volatile typeof(object) *)&(object))
+
+/* Stops clang from using a copy of a value other than the one that the verifier saw checked. */
+#define stbpf_opaque(value) asm volatile("" : "+r"(value))
+
+/* Leaves a mark for the loader, and gives the value that the loader put in its place. */
+#define stbpf_mark(mark)                                                 \
+	({                                                               \
+		__u64 stbpf_marked;                                      \
+		asm volatile("%0 = %1 ll"                                \
+			     : "=r"(stbpf_marked)                        \
+			     : "i"((__u64)STBPF_MARK_PREFIX << 32 | (mark))); \
+		stbpf_marked;                                            \
+	})
+
+/* A store that follows everything before it. Clang 14 has no release store for BPF. */
+#ifdef __TARGET_ARCH_x86
+#define stbpf_store_release(object, value)     \
+	({                                     \
+		asm volatile("" ::: "memory"); \
+		STBPF_ONCE(object) = (value);  \
+		asm volatile("" ::: "memory"); \
+	})
+#else
+#define stbpf_store_release(object, value) ((void)__sync_lock_test_and_set(&(object), value))
+#endif
+
+/* Adds one and gives the new value. It is a full barrier only because the value is used. */
+static __always_inline __u64 stbpf_take_number(__u64 *counter)
+{
+	__u64 last = __sync_fetch_and_add(counter, 1);
+
+	stbpf_opaque(last);
+	return last + 1;
+}
+
+#endif /* STBPF_BASE_BPF_H */

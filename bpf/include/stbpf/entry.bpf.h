@@ -1,0 +1,243 @@
+/* SPDX-License-Identifier: MIT */
+/* Opening, filling and closing an entry. Include <stbpf/stbpf.bpf.h> instead. */
+#ifndef STBPF_ENTRY_BPF_H
+#define STBPF_ENTRY_BPF_H
+
+#include <stbpf/lanes.bpf.h>
+#include <stbpf/tasks.bpf.h>
+
+/*
+ * What `out` points to. Where the next record goes is kept in the lane and read anew by every
+ * call: were it here, the verifier would follow each combination of calls made and skipped.
+ */
+struct stbpf_entry {
+	struct stbpf_lane *lane; /* null if calls are to do nothing */
+	__u8 *entries;		 /* of the lane's packet */
+	struct stbpf_cpu *cpu;
+	void *ctx;
+	const struct task_struct *task; /* null for the current one */
+	__u16 probe;
+	bool starved; /* it wanted a lane, and none was free */
+	bool used;    /* a call was made while it had no lane */
+};
+
+/*
+ * Declares `out`, an entry that ends with the enclosing scope. Calls on it do nothing unless the
+ * current task is a target. It may be passed to static functions and loop callbacks.
+ */
+#define STBPF_ENTRY(out, ctx) STBPF_DECLARE_ENTRY(out, ctx, NULL, stbpf_is_target())
+
+/* The same, testing and naming `task` instead of the current one. */
+#define STBPF_ENTRY_FOR(out, ctx, task)                  \
+	const struct task_struct *out##_task = (task); \
+	STBPF_DECLARE_ENTRY(out, ctx, out##_task, stbpf_task_is_target(out##_task))
+
+/* The same with no target test. */
+#define STBPF_ENTRY_ANY_TASK(out, ctx) STBPF_DECLARE_ENTRY(out, ctx, NULL, true)
+
+#define STBPF_DECLARE_ENTRY(out, ctx, task, wanted)                             \
+	struct stbpf_entry out##_entry __attribute__((cleanup(stbpf_close))) = \
+		stbpf_open(ctx, task, wanted);                                  \
+	struct stbpf_entry *out __attribute__((unused)) = &out##_entry
+
+#define STBPF_RECORDS_MAX (STBPF_ENTRY_MAX + sizeof(struct stbpf_record_header))
+/* No whole entry's records end beyond this. */
+#define STBPF_CURSOR_MAX (STBPF_PACKET_MAX - STBPF_TRAILERS_MAX)
+
+_Static_assert(STBPF_PACKET_FULL + sizeof(struct stbpf_entry_header) + STBPF_RECORDS_MAX <=
+		       STBPF_CURSOR_MAX,
+	       "a packet has room for a largest entry");
+
+/* Bits that put the cursor out of every bound, so that a failure sticks. */
+enum stbpf_failure {
+	STBPF_FAILED_TOO_LARGE = 1 << 29,
+	STBPF_FAILED_UNREADABLE = 1 << 30,
+};
+
+/* Where the open entry starts. A packet that reaches STBPF_PACKET_FULL does not stay. */
+static __always_inline __u64 stbpf_entry_start(__u64 published)
+{
+	return published % STBPF_PACKET_FULL;
+}
+
+static __always_inline struct stbpf_entry stbpf_open(void *ctx, const struct task_struct *task,
+						     bool wanted)
+{
+	struct stbpf_entry out = {.ctx = ctx, .task = task, .probe = stbpf_mark(STBPF_MARK_ENTRY)};
+	__u64 index = 0;
+
+	if (!wanted)
+		return out;
+	out.cpu = stbpf_this_cpu();
+	if (!out.cpu)
+		return out;
+	if (stbpf_unlikely(!stbpf_try_hold(&out.cpu->lanes[0]))) {
+		index = (__u32)stbpf_hold_spare_lane();
+		stbpf_opaque(index);
+		if (index >= stbpf_config.lanes) {
+			out.starved = true;
+			return out;
+		}
+	}
+	out.lane = &out.cpu->lanes[index];
+	out.entries =
+		(__u8 *)out.cpu + STBPF_PACKET_OFFSET(index) + sizeof(struct stbpf_packet_header);
+	out.lane->flags = 0;
+	STBPF_ONCE(out.lane->cursor) =
+		stbpf_entry_start(out.lane->published) + sizeof(struct stbpf_entry_header);
+	return out;
+}
+
+/* Loses the whole entry. It is counted, and later calls on it do nothing. */
+static __always_inline void stbpf_fail(struct stbpf_entry *out, enum stbpf_failure failure)
+{
+	if (out->lane)
+		STBPF_ONCE(out->lane->cursor) |= failure;
+	else
+		out->used = true;
+}
+
+/* Sets STBPF_ENTRY_UNREADABLE or STBPF_ENTRY_CUT on an entry that is still delivered. */
+static __always_inline void stbpf_flag(struct stbpf_entry *out, enum stbpf_entry_flags flag)
+{
+	if (out->lane)
+		out->lane->flags |= flag;
+}
+
+/*
+ * Appends `size` bytes for the caller to fill. Null if the entry has failed, now or before, or
+ * has no lane. Up to STBPF_TAIL_ROOM bytes may be written there whatever `size` is; claim those
+ * that turn out to be needed with stbpf_extend().
+ */
+static __always_inline __u8 *stbpf_reserve(struct stbpf_entry *out, __u64 size)
+{
+	__u64 at;
+
+	if (!out->lane) {
+		out->used = true;
+		return NULL;
+	}
+	at = STBPF_ONCE(out->lane->cursor);
+	stbpf_opaque(at);
+	if (stbpf_unlikely(at > STBPF_CURSOR_MAX))
+		return NULL;
+	if (stbpf_unlikely(size > STBPF_TAIL_ROOM &&
+			   (size > STBPF_RECORDS_MAX || at + size > STBPF_CURSOR_MAX))) {
+		stbpf_fail(out, STBPF_FAILED_TOO_LARGE);
+		return NULL;
+	}
+	STBPF_ONCE(out->lane->cursor) = at + size;
+	return out->entries + at;
+}
+
+static __always_inline void stbpf_extend(struct stbpf_entry *out, __u32 size)
+{
+	if (out->lane)
+		STBPF_ONCE(out->lane->cursor) += size;
+}
+
+/* Appends a record of `size` bytes, and gives them to fill. Null as for stbpf_reserve(). */
+static __always_inline __u8 *stbpf_record(struct stbpf_entry *out, __u16 tag, __u32 size)
+{
+	__u8 *record = stbpf_reserve(out, sizeof(struct stbpf_record_header) + size);
+
+	if (!record)
+		return NULL;
+	stbpf_put_record_header(record, tag, size);
+	return record + sizeof(struct stbpf_record_header);
+}
+
+/* Apart, because it runs only when the task changes. */
+static __noinline __attribute__((unused)) void stbpf_name_task(struct stbpf_lane *lane,
+							       const struct task_struct *task)
+{
+	if (!task)
+		task = stbpf_current();
+	lane->task.pid = stbpf_config.pid_level ? stbpf_pid(task) : lane->task_id >> 32;
+	lane->task.tid = stbpf_config.pid_level ? stbpf_tid(task) : lane->task_id;
+}
+
+/* The entry's task, or null if the lane's last entry named the same. */
+static __always_inline const struct stbpf_task *stbpf_new_task(const struct stbpf_entry *out)
+{
+	struct stbpf_lane *lane = out->lane;
+	__u64 *comm = (__u64 *)lane->task.comm;
+	struct stbpf_task_key key;
+
+	if (!stbpf_config.name_tasks)
+		return NULL;
+	key = stbpf_key_of(out->task);
+	if (stbpf_likely(key.id == lane->task_id && key.comm[0] == comm[0] &&
+			 key.comm[1] == comm[1]))
+		return NULL;
+	lane->task_id = key.id;
+	comm[0] = key.comm[0];
+	comm[1] = key.comm[1];
+	stbpf_name_task(lane, out->task);
+	return &lane->task;
+}
+
+/* Never less than the lane's last time: the clock can step back a little. */
+static __always_inline __u64 stbpf_entry_time(const struct stbpf_lane *lane)
+{
+	__u64 now;
+
+	if (!STBPF_ONCE(stbpf_control.timed))
+		return 0;
+	now = bpf_ktime_get_ns();
+	return now > lane->position.time ? now : lane->position.time;
+}
+
+/*
+ * Gives the entry its place in the order, and publishes it. The lane is marked as closing from
+ * before the number is taken until the entry can be read, which is how the loader tells an entry
+ * that is late from one that is lost.
+ */
+static __always_inline void stbpf_commit(const struct stbpf_entry *out, __u64 size, __u16 probe)
+{
+	const struct stbpf_task *task = stbpf_new_task(out);
+	struct stbpf_lane *lane = out->lane;
+	__u64 published = lane->published;
+	__u64 sequence, time, start, end;
+
+	stbpf_store_release(lane->published, published | STBPF_CLOSING);
+	time = stbpf_entry_time(lane);
+	sequence = stbpf_next_sequence(out->cpu);
+
+	start = stbpf_entry_start(published);
+	end = start + sizeof(struct stbpf_entry_header) + size;
+	end += stbpf_seal_entry(&lane->position, out->entries + start, out->entries + end, size,
+				probe, sequence, time, task);
+	if (stbpf_unlikely(end >= STBPF_PACKET_FULL))
+		stbpf_send_packet(out->ctx, lane, out->entries, end);
+	else
+		stbpf_store_release(lane->published, published - start + end);
+}
+
+static __always_inline void stbpf_close(const struct stbpf_entry *out)
+{
+	struct stbpf_lane *lane = out->lane;
+	__u64 cursor, size;
+	__u16 flags;
+
+	if (!lane) {
+		if (stbpf_unlikely(out->starved && out->used))
+			stbpf_count_no_lane();
+		return;
+	}
+	cursor = STBPF_ONCE(lane->cursor);
+	size = cursor - stbpf_entry_start(lane->published) - sizeof(struct stbpf_entry_header);
+	stbpf_opaque(size);
+	if (size) {
+		flags = lane->flags;
+		if (stbpf_unlikely(size > STBPF_RECORDS_MAX)) {
+			/* What stays is a bare header, which marks the loss. */
+			size = 0;
+			flags = cursor & STBPF_FAILED_UNREADABLE ? STBPF_ENTRY_UNREADABLE : 0;
+		}
+		stbpf_commit(out, size, out->probe | flags);
+	}
+	stbpf_store_release(lane->held, 0);
+}
+
+#endif /* STBPF_ENTRY_BPF_H */

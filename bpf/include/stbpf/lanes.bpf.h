@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Lanes, and the way out of the kernel. Include <stbpf/stbpf.bpf.h> instead.
+ *
+ * An entry holds one of its CPU's lanes while it is open, and appends to that lane's packet. One
+ * lane would do if probes were never interrupted or preempted by other probes. A full packet goes
+ * to the CPU's perf buffer; the loader reads a part-filled one through its mapping of the lanes.
+ */
+#ifndef STBPF_LANES_BPF_H
+#define STBPF_LANES_BPF_H
+
+#include <stbpf/base.bpf.h>
+
+/* The loader makes both maps, sized for the machine, and shares them between programs. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, STBPF_CPU_SIZE(1));
+} stbpf_cpus SEC(".maps") __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} stbpf_buffers SEC(".maps") __weak;
+
+static __always_inline struct stbpf_cpu *stbpf_this_cpu(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&stbpf_cpus, &cpu);
+}
+
+static __always_inline bool stbpf_try_hold(struct stbpf_lane *lane)
+{
+	return !__sync_lock_test_and_set(&lane->held, 1);
+}
+
+/*
+ * Takes a lane other than the first, and gives its index, or STBPF_LANES_MAX if all are held.
+ * It is global so that the verifier follows the caller once, and not once for each lane.
+ */
+__weak __noinline int stbpf_hold_spare_lane(void)
+{
+	struct stbpf_cpu *cpu = stbpf_this_cpu();
+
+	for (__u32 index = 1; cpu && index < STBPF_LANES_MAX && index < stbpf_config.lanes; index++)
+		if (stbpf_try_hold(&cpu->lanes[index]))
+			return index;
+	return STBPF_LANES_MAX;
+}
+
+static __always_inline __u64 stbpf_next_sequence(struct stbpf_cpu *cpu)
+{
+	if (stbpf_config.order == STBPF_ORDER_CLOCK)
+		return 0;
+	if (stbpf_config.order == STBPF_ORDER_PER_CPU)
+		return stbpf_take_number(&cpu->sequence);
+	return stbpf_take_number(&stbpf_control.sequence);
+}
+
+/* The entry takes a number too. The gap shows where it was lost. */
+__weak __noinline int stbpf_count_no_lane(void)
+{
+	struct stbpf_cpu *cpu = stbpf_this_cpu();
+
+	if (cpu) {
+		stbpf_take_number(&cpu->no_lane);
+		stbpf_next_sequence(cpu);
+	}
+	return 0;
+}
+
+static __always_inline __u64 stbpf_buffer_index(void)
+{
+	if (stbpf_config.flight_buffers &&
+	    STBPF_ONCE(stbpf_control.flight_state) != STBPF_FLIGHT_FROZEN)
+		return stbpf_config.flight_buffers + bpf_get_smp_processor_id();
+	return BPF_F_CURRENT_CPU;
+}
+
+/*
+ * Sends the lane's packet of `size` bytes and starts the next. If the send fails, the loader
+ * learns how many entries that cost from where the next packet starts.
+ */
+static __noinline __attribute__((unused)) void stbpf_send_packet(void *ctx, struct stbpf_lane *lane,
+								 __u8 *entries, __u64 size)
+{
+	struct stbpf_packet_header *packet = (struct stbpf_packet_header *)entries - 1;
+	__u64 next = packet->number + 1;
+	long error = -1;
+
+	packet->size = size;
+	packet->end = lane->position;
+	if (size <= STBPF_PACKET_MAX)
+		error = bpf_perf_event_output(ctx, &stbpf_buffers, stbpf_buffer_index(), packet,
+					      sizeof(*packet) + size);
+
+	/* The new number goes first, so that a loader that is copying the old packet notices. */
+	stbpf_store_release(lane->published, next << STBPF_NUMBER_SHIFT | STBPF_CLOSING);
+	if (!error)
+		packet->last_sent = next;
+	packet->number = next;
+	packet->start = lane->position;
+	packet->task = lane->task;
+	stbpf_store_release(lane->published, next << STBPF_NUMBER_SHIFT);
+}
+
+#endif /* STBPF_LANES_BPF_H */

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: MIT
+/* The loader's own programs. They keep the bitmap of target processes true. */
+#include <stbpf/tasks.bpf.h>
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* What identify() learns. Other programs get it as constants. */
+struct stbpf_config loader SEC(".data.loader");
+
+static __always_inline void set_listed(__u32 tgid, bool listed)
+{
+	__u64 bit = 1ULL << tgid % 64;
+
+	/* Most forks change nothing, and then leave the cache line alone. */
+	if (stbpf_process_is_listed(tgid) == listed)
+		return;
+	if (listed)
+		__sync_fetch_and_or(stbpf_target_word(tgid), bit);
+	else
+		__sync_fetch_and_and(stbpf_target_word(tgid), ~bit);
+}
+
+/* The loader runs this once. From inside a pid namespace it has no other way to know. */
+SEC("raw_tp")
+int identify(void *ctx)
+{
+	struct task_struct *task = stbpf_current();
+
+	loader.self = bpf_get_current_pid_tgid() >> 32;
+	loader.pid_level = BPF_CORE_READ(task, thread_pid, level);
+	return 0;
+}
+
+/* This fires before the new task can run. Writing every new process's bit undoes pid reuse. */
+SEC("raw_tp/task_newtask")
+int BPF_PROG(on_new_task, struct task_struct *task)
+{
+	__u32 parent = bpf_get_current_pid_tgid() >> 32;
+	__u32 child = BPF_CORE_READ(task, tgid);
+
+	if (child == parent)
+		return 0;
+	if (parent == loader.self)
+		stbpf_control.held = child;
+	set_listed(child, stbpf_process_is_listed(parent));
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(void *ctx)
+{
+	__u32 tgid = bpf_get_current_pid_tgid() >> 32;
+
+	if (tgid == stbpf_control.held) {
+		set_listed(tgid, true);
+		stbpf_control.held = STBPF_NO_PROCESS;
+	}
+	return 0;
+}
+
+/* Writes each process's id in the loader's pid namespace, then its id in the root one. */
+SEC("iter/task")
+int list_processes(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct upid *upid;
+	__u32 ids[2];
+
+	if (!task || task->pid != task->tgid)
+		return 0;
+	upid = stbpf_upid(BPF_CORE_READ(task, thread_pid), loader.pid_level);
+	ids[0] = BPF_CORE_READ(upid, nr);
+	ids[1] = task->tgid;
+	bpf_seq_write(ctx->meta->seq, ids, sizeof(ids));
+	return 0;
+}

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "formats/wire/packet.h"
+
+namespace stbpf {
+
+// A source of packets other than the kernel's lanes. They are in clock order, with STBPF_NO_CPU
+// and lane numbers that no other feed uses. All calls come from the draining thread.
+class PacketFeed {
+ public:
+  virtual ~PacketFeed() = default;
+
+  // Appends the packets that are ready, each lane's in order, and each with an owner. Returns a
+  // time that no entry collected later will be below. It is called at least 20 times a second, so
+  // it must cost next to nothing when there is no news. After `last`, it is not called again.
+  virtual uint64_t collect(std::vector<Packet>& packets, uint64_t now, bool last) = 0;
+
+  // Becomes readable when collect() should not wait for its turn; -1 for never.
+  virtual int wake_descriptor() const { return -1; }
+};
+
+// The lane of summaries. Those of process channels count up from 0.
+inline constexpr uint32_t kSummaryLane = STBPF_NO_LANE - 1;
+
+}  // namespace stbpf
