@@ -1,0 +1,1 @@
+stbpf_library(kernel stbpf_object stbpf_symbols stbpf_wire)

@@ -1,0 +1,1 @@
+stbpf_library(object stbpf_btf stbpf_schema archive::bpf archive::elf)

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/base/bytes.h"
+#include "formats/base/error.h"
+
+namespace stbpf {
+
+// A private, writable copy of a BPF object file, with its tables read and bounds-checked.
+class ElfImage {
+ public:
+  struct Relocation {
+    uint64_t offset = 0;
+    uint32_t symbol = 0;  // a valid index into symbols()
+  };
+
+  struct Section {
+    std::string name;
+    std::span<uint8_t> bytes;
+    bool is_code = false;
+    std::vector<Relocation> relocations;  // of code only
+  };
+
+  struct Symbol {
+    std::string name;
+    uint32_t section = 0;  // a valid index into sections(); 0 for none
+    uint64_t offset = 0;
+    uint64_t size = 0;
+    bool is_function = false;
+  };
+
+  ElfImage(std::string name, std::string_view contents);
+  ElfImage(ElfImage&&) = default;
+  ElfImage& operator=(ElfImage&&) = default;
+
+  const std::string& name() const { return name_; }
+  Bytes bytes() const { return bytes_; }
+  const std::vector<Section>& sections() const { return sections_; }
+  const std::vector<Symbol>& symbols() const { return symbols_; }
+  // Null if there is none.
+  const Section* section(std::string_view name) const;
+
+  Error damaged(std::string_view how) const;
+
+ private:
+  class Reader;
+
+  std::string name_;
+  std::vector<uint8_t> bytes_;
+  std::vector<Section> sections_;
+  std::vector<Symbol> symbols_;
+};
+
+}  // namespace stbpf
