@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <compare>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -17,7 +16,7 @@ inline constexpr std::string_view kVdsoPath = "[vdso]";
 // These numbers are in trace files.
 enum class CodeKind : uint8_t {
   elf = 1,
-  kernel = 2,     // all that one reading of kallsyms lists; its offsets are addresses
+  kernel = 2,     // the kernel, or the module that `path` names; its offsets are addresses
   generated = 3,  // one function that the kernel made, such as a BPF program; `path` is its name
 };
 
@@ -35,11 +34,14 @@ struct FileStamp {
 // Which build of which file some code came from.
 struct CodeIdentity {
   CodeKind kind = CodeKind::elf;
-  std::string path;      // as the process saw it
-  std::string build_id;  // raw bytes
-  FileStamp stamp;       // zeros if there is a build id, or if the file could not be opened
+  std::string path{};      // as the process saw it
+  std::string build_id{};  // raw bytes
+  FileStamp stamp{};       // zeros if there is a build id, or if the file could not be opened
   // A linked address less its file offset. A debug file alone cannot tell this.
-  std::optional<uint64_t> link_shift;
+  std::optional<uint64_t> link_shift{};
+
+  // Of the ELF file that is open as `fd`.
+  static CodeIdentity of(int fd, std::string path);
 
   // Equal for equal identities only.
   std::string key() const;
@@ -83,5 +85,9 @@ Descriptor open_regular_file(const Path& path);
 
 // An anonymous file that holds `contents`, or nothing.
 Descriptor file_in_memory(Bytes contents);
+
+// A copy of the vdso that the process with this /proc directory has at `address`, or nothing.
+Descriptor copy_vdso(const Path& process, uint64_t address, uint64_t size);
+Descriptor copy_own_vdso();
 
 }  // namespace stbpf

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <atomic>
-#include <memory>
 #include <mutex>
 #include <span>
 #include <unordered_map>
@@ -16,11 +15,9 @@ namespace stbpf {
 // ask; those keep the Regions they get, and need no lock for as long as version() stays the same.
 class MappingHistory {
  public:
+  static constexpr size_t kVersions = 256;
   // About 30,000 short processes.
   static constexpr size_t kDefaultCapacity = size_t{256} * 1024;
-
-  // Events that a follower has not taken yet.
-  using Backlog = std::vector<MappingEvent>;
 
   // A stack kept in a map may be printed at any later time, so the past is forgotten only when
   // it outgrows `capacity` events, oldest first. What is still mapped is never forgotten.
@@ -33,15 +30,10 @@ class MappingHistory {
 
   // Changes when a Region found for `pid` may no longer hold. Read it before find().
   uint32_t version(uint32_t pid) const {
-    return versions_[pid % versions_.size()].load(std::memory_order_acquire);
+    return versions_[pid % kVersions].load(std::memory_order_acquire);
   }
 
-  // Starts a backlog with the events that answer for times from `since`. It gets every later
-  // event too, for as long as the caller keeps it.
-  std::shared_ptr<Backlog> follow(uint64_t since) const;
-  Backlog take(Backlog& backlog) const;
-
-  size_t size() const;
+  size_t size() const;  // in events
 
  private:
   using Events = std::vector<MappingEvent>;  // by time
@@ -61,14 +53,14 @@ class MappingHistory {
   template <typename Visit>
   void walk_back(uint32_t pid, uint64_t time, Visit visit) const;
   Events state_at(uint32_t pid, uint64_t time) const;
-  Events events_since(uint64_t time) const;
+  void apply_gaps(uint32_t pid, uint64_t made, uint64_t time, Region& region) const;
+  uint64_t median_time() const;
 
-  std::array<std::atomic<uint32_t>, 256> versions_{};
+  std::array<std::atomic<uint32_t>, kVersions> versions_{};
   mutable std::mutex mutex_;
   std::unordered_map<uint32_t, Events> processes_;
   Gaps user_gaps_;
   Gaps kernel_gaps_;
-  mutable std::vector<std::weak_ptr<Backlog>> followers_;
   size_t capacity_;
   size_t size_ = 0;
   size_t forget_at_;

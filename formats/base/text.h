@@ -1,0 +1,26 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <string_view>
+
+namespace stbpf {
+
+// Removes from `text` what comes before `separator`, or all of it, and returns that. The separator
+// goes too.
+inline std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(taken.size() + 1, text.size()));
+  return taken;
+}
+
+// Nothing unless all of `text` is a number that fits.
+template <typename T>
+std::optional<T> to_number(std::string_view text, int base = 10) {
+  T number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace stbpf

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace stbpf {
+
+// A C++ or Rust symbol as its source spells it. Any other, and one that would expand past 16 KiB,
+// comes back as it is.
+std::string demangle(std::string_view symbol);
+
+}  // namespace stbpf

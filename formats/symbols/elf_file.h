@@ -1,0 +1,57 @@
+#pragma once
+
+#include <gelf.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/base/file.h"
+
+namespace stbpf {
+
+// An untrusted ELF file. It is read rather than mapped, because its owner may cut it short at any
+// time. Whatever cannot be read is absent. Views last as long as this object.
+class ElfFile {
+ public:
+  struct Section {
+    Elf_Scn* handle = nullptr;
+    GElf_Shdr header{};
+    std::string_view name;
+
+    Elf_Data* data() const { return elf_getdata(handle, nullptr); }
+    Bytes bytes() const;
+  };
+
+  // Code that the file asks to have loaded.
+  struct Segment {
+    uint64_t offset = 0;
+    uint64_t size = 0;
+    uint64_t address = 0;
+  };
+
+  // `fd` stays open for as long as anything is read.
+  explicit ElfFile(int fd);
+
+  explicit operator bool() const { return elf_ != nullptr; }
+  Elf* get() const { return elf_.get(); }
+  uint16_t machine() const;
+
+  std::string build_id() const;  // raw bytes
+  std::vector<Segment> code_segments() const;
+  // A linked address less its file offset, if that is the same for all code.
+  std::optional<uint64_t> link_shift() const;
+
+  std::vector<Section> sections() const;
+  std::optional<Section> section_at(size_t index) const;
+  // Nothing for a section whose contents were stripped.
+  std::optional<Section> section(std::string_view name) const;
+
+ private:
+  std::vector<GElf_Phdr> program_headers(uint32_t type) const;
+
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_;
+};
+
+}  // namespace stbpf

@@ -1,0 +1,146 @@
+#include "formats/symbols/file_search.h"
+
+#include <fmt/format.h>
+#include <lzma.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <array>
+
+#include "formats/base/error.h"
+#include "formats/base/units.h"
+
+namespace stbpf {
+namespace {
+
+constexpr const char* kSystemDebugFiles = "usr/lib/debug";
+constexpr uint64_t kLargestEmbeddedFile = 256 * kMiB;
+
+// .build-id/ab/cdef
+std::string name_by_build_id(const std::string& id) {
+  const Bytes bytes = as_bytes(id);
+  return fmt::format(".build-id/{:02x}/{:02x}", bytes[0], fmt::join(bytes.subspan(1), ""));
+}
+
+// What `objcopy --add-gnu-debuglink` leaves in a file.
+struct DebugLink {
+  std::string name;
+  std::optional<uint32_t> checksum;
+
+  explicit DebugLink(const ElfFile& binary) {
+    const auto section = binary.section(".gnu_debuglink");
+    const Bytes link = section ? section->bytes() : Bytes();
+    if (link.size() > sizeof(uint32_t)) {
+      name = Path(up_to_nul(as_text(link).data(), link.size())).filename();
+      checksum = load<uint32_t>(link.last(sizeof(uint32_t)).data());
+    }
+  }
+};
+
+uint32_t checksum_of(int fd) {
+  std::array<uint8_t, 64 * kKiB> block;
+  uLong checksum = 0;
+  for (ssize_t got = 0; (got = read(fd, block.data(), block.size())) > 0;) {
+    checksum = crc32(checksum, block.data(), got);
+  }
+  return checksum;
+}
+
+}  // namespace
+
+FileSearch::FileSearch(std::vector<Path> paths) : paths_(std::move(paths)) {
+  for (const Path& path : paths_) {
+    if (access(path.c_str(), F_OK) != 0) {
+      const int error = errno;
+      throw system_error("cannot use --symbol-path " + path.string(), error,
+                         "Give a directory of binaries or debug files, or one such file.");
+    }
+  }
+}
+
+// Where the user's paths might have a file called `name` that belongs with `file`.
+std::vector<Path> FileSearch::places_for(const CodeFile& file, const std::string& name) const {
+  const Path directory = Path(file.identity().path).parent_path().relative_path();
+  std::vector<Path> places;
+  for (const Path& path : paths_) {
+    places.insert(places.end(), {path, path / name, path / directory / name,
+                                 path / kSystemDebugFiles / name});
+  }
+  return places;
+}
+
+Descriptor FileSearch::binary(const CodeFile& file) const {
+  if (Descriptor found = file.open()) {
+    return found;
+  }
+  std::vector<std::string> names{Path(file.identity().path).filename()};
+  if (!file.identity().build_id.empty()) {
+    names.push_back(name_by_build_id(file.identity().build_id));
+  }
+  for (const std::string& name : names) {
+    for (const Path& place : places_for(file, name)) {
+      if (Descriptor found = file.open_at(place); ElfFile(found.get()).section(".text")) {
+        return found;
+      }
+    }
+  }
+  return {};
+}
+
+Descriptor FileSearch::debug_file(const CodeFile& file, const ElfFile& binary) const {
+  const CodeIdentity& identity = file.identity();
+  const Path path = identity.path;
+  const Path directory = path.parent_path().relative_path();
+  const DebugLink link(binary);
+  const std::string name = link.name.empty() ? path.filename().string() + ".debug" : link.name;
+  const std::string by_id =
+      identity.build_id.empty() ? name : name_by_build_id(identity.build_id) + ".debug";
+
+  std::vector<Path> places;
+  for (const std::string& candidate : {by_id, name, path.filename().string()}) {
+    std::ranges::move(places_for(file, candidate), std::back_inserter(places));
+  }
+  for (const Path& root : {Path("/"), file.root()}) {
+    if (!root.empty()) {
+      places.insert(places.end(),
+                    {root / kSystemDebugFiles / by_id, root / kSystemDebugFiles / directory / name,
+                     root / directory / name, root / directory / ".debug" / name});
+    }
+  }
+
+  Descriptor without_dwarf;
+  for (const Path& place : places) {
+    Descriptor found = identity.build_id.empty() ? open_regular_file(place) : file.open_at(place);
+    if (!found ||
+        (identity.build_id.empty() && (!link.checksum || link.checksum != checksum_of(found.get())))) {
+      continue;
+    }
+    const ElfFile elf(found.get());
+    if (elf.section(".debug_info")) {
+      return found;
+    }
+    if (!without_dwarf && elf.section(".symtab")) {
+      without_dwarf = std::move(found);
+    }
+  }
+  return without_dwarf;
+}
+
+Descriptor embedded_debug_file(const ElfFile& binary) {
+  const auto section = binary.section(".gnu_debugdata");
+  const Bytes packed = section ? section->bytes() : Bytes();
+  for (size_t room = 16 * packed.size(); room != 0 && room <= kLargestEmbeddedFile; room *= 4) {
+    std::vector<uint8_t> unpacked(room);
+    uint64_t memory = kLargestEmbeddedFile;
+    size_t read = 0;
+    size_t written = 0;
+    const lzma_ret status = lzma_stream_buffer_decode(
+        &memory, 0, nullptr, packed.data(), &read, packed.size(), unpacked.data(), &written, room);
+    if (status != LZMA_BUF_ERROR) {
+      return status == LZMA_OK ? file_in_memory({unpacked.data(), written}) : Descriptor();
+    }
+  }
+  return {};
+}
+
+}  // namespace stbpf

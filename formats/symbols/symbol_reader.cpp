@@ -1,0 +1,223 @@
+#include "formats/symbols/symbol_reader.h"
+
+#include <endian.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <protozero/pbf_reader.hpp>
+
+#include "formats/base/error.h"
+#include "formats/symbols/symbol_format.h"
+
+namespace stbpf {
+namespace {
+
+namespace format = symbol_format;
+using protozero::pbf_wire_type;
+
+constexpr size_t kMostFiles = size_t{1024} * 1024;
+constexpr size_t kMostStrings = size_t{16} * 1024 * 1024;
+constexpr size_t kMostRegions = size_t{16} * 1024 * 1024;
+constexpr size_t kMostRegionsOfProcess = size_t{256} * 1024;
+constexpr size_t kMostFrames = size_t{16} * 1024 * 1024;
+constexpr size_t kMostFramesOfName = 512;
+constexpr size_t kLongestString = size_t{128} * 1024;
+constexpr size_t kLongestPath = 4096;
+constexpr size_t kLongestBuildId = 64;
+
+class Damage : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+void check_limit(size_t count, size_t limit, std::string_view what) {
+  if (count > limit) {
+    throw Damage(fmt::format("it passes the limit of {} {}", limit, what));
+  }
+}
+
+template <typename T>
+const T& numbered(const std::vector<T>& things, uint64_t number) {
+  if (number >= things.size()) {
+    throw Damage("it refers to something that it does not hold");
+  }
+  return things[number];
+}
+
+// The integers of a message, by field number.
+class Numbers {
+ public:
+  // Calls visit(field, bytes) for each string or inner message.
+  template <typename Visit>
+  Numbers(std::string_view message, Visit visit) {
+    for (protozero::pbf_reader reader(message.data(), message.size()); reader.next();) {
+      const uint32_t field = reader.tag();
+      if (reader.wire_type() == pbf_wire_type::length_delimited) {
+        const protozero::data_view bytes = reader.get_view();
+        visit(field, std::string_view(bytes.data(), bytes.size()));
+      } else if (reader.wire_type() == pbf_wire_type::varint && field < values_.size()) {
+        values_[field] = reader.get_uint64();
+      } else {
+        reader.skip();
+      }
+    }
+  }
+  explicit Numbers(std::string_view message) : Numbers(message, [](uint32_t, std::string_view) {}) {}
+
+  uint64_t operator[](uint32_t field) const { return values_[field].value_or(0); }
+  std::optional<uint64_t> find(uint32_t field) const { return values_[field]; }
+
+ private:
+  std::array<std::optional<uint64_t>, 16> values_;
+};
+
+std::string_view block_at(std::string_view file, size_t offset) {
+  const std::string_view rest = file.substr(offset);
+  if (rest.size() < sizeof(format::BlockHeader)) {
+    throw Damage("it is cut short");
+  }
+  const auto header = load<format::BlockHeader>(as_bytes(rest).data());
+  const std::string_view block = rest.substr(sizeof header, le32toh(header.size));
+  if (block.size() != le32toh(header.size)) {
+    throw Damage("it is cut short");
+  }
+  if (format::checksum(block, offset) != le64toh(header.checksum)) {
+    throw Damage("a checksum is wrong");
+  }
+  return block;
+}
+
+}  // namespace
+
+std::optional<std::string> SymbolReader::read(std::string contents, const std::string& name) {
+  const std::string_view file = contents_.emplace_back(std::move(contents));
+  Context context;
+  size_t offset = 0;
+  std::string damage;
+  try {
+    if (!file.starts_with(format::kMagic)) {
+      throw Damage("it does not start as a symbols file does");
+    }
+    for (offset = format::kMagic.size(); context.version == 0 || offset < file.size();) {
+      const std::string_view block = block_at(file, offset);
+      context.version = std::max(context.version, Numbers(block)[format::block::kVersion]);
+      if (context.version > format::kVersion) {
+        throw Error(fmt::format("{} is in version {} of its format, and this stbpf reads version {}",
+                                name, context.version, format::kVersion),
+                    "Please update stbpf.");
+      }
+      read_block(block, context);
+      offset += sizeof(format::BlockHeader) + block.size();
+    }
+    return std::nullopt;
+  } catch (const Damage& error) {
+    damage = error.what();
+  } catch (const protozero::exception&) {
+    damage = "a block is malformed";
+  }
+  // A region that is missing might have hidden one that is here.
+  for (const uint32_t pid : {0U, kKernelPid}) {
+    events_.push_back({.kind = MappingEvent::Kind::gap,
+                       .pid = pid,
+                       .time = context.latest_time + 1,
+                       .end = kNoEnd});
+  }
+  return fmt::format("{} is damaged at offset {}: {}. Some addresses may have no names.", name,
+                     offset, damage);
+}
+
+void SymbolReader::read_block(std::string_view block, Context& context) {
+  using enum format::block::Field;
+  context.has_lines |= Numbers(block)[kHasLines] != 0;
+  const Numbers numbers(block, [&](uint32_t field, std::string_view bytes) {
+    if (field == kString) {
+      check_limit(context.strings.size(), kMostStrings, "strings");
+      check_limit(bytes.size(), kLongestString, "bytes in a string");
+      context.strings.push_back(bytes);
+    } else if (field == kFile) {
+      read_file_entry(bytes, context);
+    } else if (field == kRegion) {
+      read_region(bytes, context);
+    } else if (field == kName) {
+      read_name(bytes, context);
+    }
+  });
+  context.latest_time = std::min(numbers[kLatestTime], kNoEnd - 1);
+}
+
+void SymbolReader::read_file_entry(std::string_view message, Context& context) {
+  using enum format::file::Field;
+  CodeIdentity identity;
+  const Numbers numbers(message, [&](uint32_t field, std::string_view bytes) {
+    if (field == kBuildId) {
+      check_limit(bytes.size(), kLongestBuildId, "bytes in a build id");
+      identity.build_id = bytes;
+    }
+  });
+  identity.kind = static_cast<CodeKind>(numbers[kKind]);
+  identity.path = numbered(context.strings, numbers[kPath]);
+  identity.stamp = {numbers[kInode], numbers[kSize], numbers[kModified], numbers[kChanged]};
+  identity.link_shift = numbers.find(kLinkShift);
+  check_limit(identity.path.size(), kLongestPath, "bytes in a path");
+  check_limit(std::max(context.files.size(), files_.size()), kMostFiles, "files");
+  CodeFilePtr& file = files_[identity.key()];
+  if (!file) {
+    file = std::make_shared<CodeFile>(std::move(identity));
+  }
+  context.files.push_back(file);
+}
+
+void SymbolReader::read_region(std::string_view message, const Context& context) {
+  using enum format::region::Field;
+  const Numbers numbers(message);
+  const auto pid = static_cast<uint32_t>(numbers[kPid]);
+  if (numbers[kStart] >= numbers[kEnd]) {
+    return;
+  }
+  check_limit(events_.size(), kMostRegions, "regions");
+  check_limit(++regions_by_pid_[pid], kMostRegionsOfProcess, "regions of one process");
+  events_.push_back({.pid = pid,
+                     .time = numbers[kFrom],
+                     .start = numbers[kStart],
+                     .end = numbers[kEnd],
+                     .offset = numbers[kOffset],
+                     .file = numbered(context.files, numbers[kFile])});
+}
+
+void SymbolReader::read_name(std::string_view message, const Context& context) {
+  const size_t first = frames_.size();
+  const Numbers place(message, [&](uint32_t field, std::string_view bytes) {
+    using enum format::frame::Field;
+    if (field != format::name::kFrame) {
+      return;
+    }
+    check_limit(frames_.size(), kMostFrames, "frames");
+    check_limit(frames_.size() - first, kMostFramesOfName, "frames at one address");
+    const Numbers numbers(bytes);
+    frames_.push_back({.symbol = numbered(context.strings, numbers[kSymbol]),
+                       .offset = numbers[kOffset],
+                       .size = numbers[kSize],
+                       .module = numbered(context.strings, numbers[kModule]),
+                       .file = numbered(context.strings, numbers[kSource]),
+                       .line = static_cast<uint32_t>(numbers[kLine]),
+                       .inlined = true});
+  });
+  const CodeFilePtr& file = numbered(context.files, place[format::name::kFile]);
+  const uint64_t offset = place[format::name::kOffset];
+  if (!file || frames_.size() == first || find(*file, offset) != nullptr) {
+    frames_.resize(first);
+    return;
+  }
+  frames_.back().inlined = false;
+  names_.set(file.get(), offset,
+             {static_cast<uint32_t>(first), static_cast<uint16_t>(frames_.size() - first),
+              context.has_lines});
+}
+
+std::vector<MappingEvent> SymbolReader::take_events() {
+  std::ranges::stable_sort(events_, {}, &MappingEvent::time);
+  return std::exchange(events_, {});
+}
+
+}  // namespace stbpf

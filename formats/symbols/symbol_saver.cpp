@@ -1,0 +1,148 @@
+#include "formats/symbols/symbol_saver.h"
+
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "formats/symbols/live_code.h"
+#include "formats/symbols/place_table.h"
+#include "formats/symbols/region_cache.h"
+#include "formats/symbols/saved_symbols.h"
+#include "formats/symbols/symbol_writer.h"
+
+namespace stbpf {
+namespace {
+
+// Past this many files, names are not left to the end: the files might be out of reach by then.
+constexpr size_t kMostWaitingFiles = 128;
+// Past these, what has been written is forgotten, and is written again if it comes up.
+constexpr size_t kMostPlaces = size_t{256} * 1024;
+constexpr size_t kMostFiles = 4096;
+constexpr size_t kMostRegions = size_t{32} * 1024;
+
+constexpr Frame kNothing{};
+
+}  // namespace
+
+class SymbolSaver::State {
+ public:
+  State(const MappingHistory& history, const SymbolOptions& options)
+      : code_(history, options), regions_(history), lines_(options.lines) {}
+
+  void begin(const Path& directory) {
+    writer_ = std::make_unique<SymbolWriter>(directory / kSymbolsFile, lines_);
+    waiting_.clear();
+    forget();
+  }
+
+  void note(uint32_t pid, uint64_t time, uint64_t address) {
+    const Region& region =
+        regions_.find(pid, time, address, [&] { return save_region(pid, time, address); });
+    writer_->reach(time);
+    const uint64_t offset = address + region.shift;
+    if (region.file && noted_.find(region.file.get(), offset) == nullptr) {
+      note_place(region.file, offset);
+    }
+  }
+
+  void finish() {
+    // Should the disk fill up now, the regions are still known to be whole.
+    writer_->checkpoint();
+    write_waiting_names();
+    writer_->flush();
+  }
+
+  SymbolWriter& writer() { return *writer_; }
+
+ private:
+  Region save_region(uint32_t pid, uint64_t time, uint64_t address) {
+    Region region = code_.find(pid, time, address);
+    if (saved_regions_.size() > kMostRegions) {
+      saved_regions_.clear();
+    }
+    // A region with no file is saved too: it hides older ones.
+    if (saved_regions_.emplace(pid, region.from, region.start, region.end, region.file.get())
+            .second) {
+      writer_->add_region(pid, region);
+    }
+    return region;
+  }
+
+  [[gnu::noinline]] void note_place(const CodeFilePtr& file, uint64_t offset) {
+    noted_.set(file.get(), offset, true);
+    if (file->identity().kind == CodeKind::elf) {
+      waiting_[file].push_back(offset);
+    } else {
+      // These names could not be found again after a reboot.
+      write_name(file, offset);
+    }
+    const bool is_full = noted_.size() > kMostPlaces || writer_->file_count() > kMostFiles ||
+                         writer_->string_count() > kMostPlaces;
+    if (is_full || waiting_.size() > kMostWaitingFiles) {
+      write_waiting_names();
+    }
+    if (is_full) {
+      forget();
+    }
+  }
+
+  void write_name(const CodeFilePtr& file, uint64_t offset) {
+    const std::span<const Frame> frames = code_.name(file, offset);
+    if (!frames[0].symbol.empty() || !frames[0].file.empty() || frames.size() > 1) {
+      writer_->add_name(file, offset, frames);
+    }
+  }
+
+  void write_waiting_names() {
+    for (auto& [file, offsets] : std::exchange(waiting_, {})) {
+      std::ranges::sort(offsets);
+      for (const uint64_t offset : offsets) {
+        write_name(file, offset);
+      }
+    }
+  }
+
+  void forget() {
+    regions_.clear();
+    saved_regions_.clear();
+    noted_.clear();
+    writer_->forget();
+  }
+
+  LiveCode code_;
+  RegionCache regions_;
+  bool lines_;
+  std::unique_ptr<SymbolWriter> writer_;  // it keeps alive the files that the next two point to
+  std::set<std::tuple<uint32_t, uint64_t, uint64_t, uint64_t, const CodeFile*>> saved_regions_;
+  PlaceTable<bool> noted_;
+  std::map<CodeFilePtr, std::vector<uint64_t>> waiting_;
+};
+
+SymbolSaver::SymbolSaver(const MappingHistory& history, const SymbolOptions& options)
+    : state_(std::make_unique<State>(history, options)) {}
+
+SymbolSaver::~SymbolSaver() = default;
+
+void SymbolSaver::begin(const Path& directory) {
+  state_->begin(directory);
+}
+
+std::span<const Frame> SymbolSaver::name(const AddressSpace& where, uint64_t address,
+                                         bool is_return_address) {
+  state_->note(pid_of(where), where.time, address - (is_return_address ? 1 : 0));
+  return {&kNothing, 1};
+}
+
+void SymbolSaver::flush() {
+  state_->writer().flush();
+}
+
+uint64_t SymbolSaver::size() const {
+  return state_->writer().size();
+}
+
+void SymbolSaver::finish() {
+  state_->finish();
+}
+
+}  // namespace stbpf

@@ -1,0 +1,162 @@
+#include "formats/symbols/symbol_table.h"
+
+#include <algorithm>
+#include <tuple>
+#include <unordered_map>
+
+namespace stbpf {
+namespace {
+
+// How many symbols may start inside a function, before an address that is still named after it.
+constexpr int kMostNested = 16;
+constexpr size_t kLongestSymbol = size_t{64} * 1024;
+
+bool is_code(const GElf_Shdr& section) {
+  return (section.sh_flags & SHF_EXECINSTR) != 0;
+}
+
+// The symbols that the dynamic linker binds, by the address of their slot.
+std::unordered_map<uint64_t, const char*> bound_slots(const ElfFile& file) {
+  std::unordered_map<uint64_t, const char*> slots;
+  for (const char* name : {".rela.plt", ".rela.dyn"}) {
+    const auto relocations = file.section(name);
+    const auto symbols = relocations ? file.section_at(relocations->header.sh_link) : std::nullopt;
+    if (!symbols) {
+      continue;
+    }
+    Elf_Data* data = relocations->data();
+    GElf_Rela relocation{};
+    for (int index = 0; gelf_getrela(data, index, &relocation) != nullptr; ++index) {
+      const auto type = GELF_R_TYPE(relocation.r_info);
+      const auto number = static_cast<int>(GELF_R_SYM(relocation.r_info));
+      GElf_Sym symbol{};
+      if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+          gelf_getsym(symbols->data(), number, &symbol) != nullptr) {
+        slots[relocation.r_offset] =
+            elf_strptr(file.get(), symbols->header.sh_link, symbol.st_name);
+      }
+    }
+  }
+  return slots;
+}
+
+// The slot of a stub that starts with `jmp *slot(%rip)`, or 0.
+uint64_t slot_of_stub(std::string_view code, uint64_t address) {
+  const size_t size = code.size();
+  for (const std::string_view prefix : {"\xf3\x0f\x1e\xfa", "\xf2"}) {  // endbr64, bnd
+    if (code.starts_with(prefix)) {
+      code.remove_prefix(prefix.size());
+    }
+  }
+  constexpr size_t kJumpSize = 6;
+  if (code.size() < kJumpSize || !code.starts_with("\xff\x25")) {
+    return 0;
+  }
+  return address + (size - code.size()) + kJumpSize + load<int32_t>(as_bytes(code).data() + 2);
+}
+
+}  // namespace
+
+const std::string& SymbolTable::keep(std::string names) {
+  name_bytes_ += names.size();
+  return names_.emplace_back(std::move(names));
+}
+
+bool SymbolTable::add(const ElfFile& file, uint32_t section_type) {
+  const std::vector<ElfFile::Section> sections = file.sections();
+  const auto table = std::ranges::find(sections, section_type,
+                                       [](const auto& section) { return section.header.sh_type; });
+  if (table == sections.end() || table->header.sh_link >= sections.size()) {
+    return false;
+  }
+  const std::string& names = keep(std::string(as_text(sections[table->header.sh_link].bytes())));
+  Elf_Data* data = table->data();
+  GElf_Sym symbol{};
+  for (int index = 0; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
+    const int type = GELF_ST_TYPE(symbol.st_info);
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+        symbol.st_name >= names.size() || names[symbol.st_name] == '\0' ||
+        symbol.st_shndx >= sections.size() || !is_code(sections[symbol.st_shndx].header)) {
+      continue;
+    }
+    const GElf_Shdr& home = sections[symbol.st_shndx].header;
+    const uint64_t into = symbol.st_value - home.sh_addr;
+    // Assembly often gives no size. Only a full table shows where the next function starts.
+    const bool sized = symbol.st_size != 0;
+    const uint64_t size = sized ? symbol.st_size : home.sh_size - into;
+    if (into < home.sh_size && size <= UINT32_MAX && (sized || section_type == SHT_SYMTAB)) {
+      entries_.push_back({symbol.st_value, names.c_str() + symbol.st_name,
+                          static_cast<uint32_t>(size),
+                          static_cast<uint8_t>(GELF_ST_BIND(symbol.st_info)), sized});
+    }
+  }
+  return true;
+}
+
+void SymbolTable::add_call_stubs(const ElfFile& file) {
+  if (file.machine() != EM_X86_64) {
+    return;
+  }
+  auto slots = bound_slots(file);
+  for (const char* name : {".plt.sec", ".plt.got", ".plt"}) {
+    const auto stubs = file.section(name);
+    const std::string_view code = stubs ? as_text(stubs->bytes()) : "";
+    const uint32_t size = stubs && stubs->header.sh_entsize == 8 ? 8 : 16;
+    for (size_t offset = 0; offset + size <= code.size(); offset += size) {
+      const uint64_t address = stubs->header.sh_addr + offset;
+      const auto slot = slots.find(slot_of_stub(code.substr(offset, size), address));
+      if (slot != slots.end() && slot->second != nullptr) {
+        const std::string& stub = keep(std::string(up_to_nul(slot->second, 1024)) + "@plt");
+        entries_.push_back({address, stub.c_str(), size});
+        slots.erase(slot);
+      }
+    }
+  }
+}
+
+// Prefers the name that people call: `read` to `__libc_read`.
+bool SymbolTable::is_better_alias(const Entry& one, const Entry& other) {
+  const auto rank = [](const Entry& entry) {
+    const std::string_view name = up_to_nul(entry.name, 1024);
+    return std::tuple(!entry.sized, entry.binding == STB_LOCAL, name.find_first_not_of('_'),
+                      entry.binding != STB_GLOBAL, name.size(), name);
+  };
+  return rank(one) < rank(other);
+}
+
+void SymbolTable::sort() {
+  std::ranges::sort(entries_, {}, &Entry::address);
+  size_t kept = 0;
+  uint64_t sized_end = 0;
+  for (size_t next = 0; next < entries_.size();) {
+    Entry best = entries_[next];
+    for (++next; next < entries_.size() && entries_[next].address == best.address; ++next) {
+      best = is_better_alias(entries_[next], best) ? entries_[next] : best;
+    }
+    if (best.sized) {
+      sized_end = std::max(sized_end, best.address + best.size);
+    } else if (best.address < sized_end) {
+      continue;  // a label inside a function
+    } else if (next < entries_.size()) {
+      best.size = std::min<uint64_t>(best.size, entries_[next].address - best.address);
+    }
+    entries_[kept++] = best;
+  }
+  entries_.resize(kept);
+  entries_.shrink_to_fit();
+}
+
+std::optional<SymbolTable::Symbol> SymbolTable::find(uint64_t address) const {
+  auto entry = std::ranges::upper_bound(entries_, address, {}, &Entry::address);
+  for (int tried = 0; tried < kMostNested && entry != entries_.begin(); ++tried) {
+    --entry;
+    if (address - entry->address < entry->size) {
+      const std::string_view name = up_to_nul(entry->name, kLongestSymbol);
+      const size_t version = name.ends_with("@plt") ? name.size() : name.find('@');
+      return Symbol{name.substr(0, version), entry->address, entry->size};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace stbpf
