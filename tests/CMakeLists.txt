@@ -1,3 +1,8 @@
 find_package(GTest REQUIRED)
 
 stbpf_add_folders()
+
+# For scripts/lint. BPF programs are compiled by custom commands, which compile_commands.json omits.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lint/native)
+string(JOIN "\n" bpf_flags ${STBPF_BPF_FLAGS} ${STBPF_BPF_INCLUDES})
+file(WRITE ${PROJECT_BINARY_DIR}/lint/bpf/compile_flags.txt "${bpf_flags}\n")

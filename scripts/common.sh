@@ -1,0 +1,55 @@
+# What the scripts in this folder share. Source it; it changes to the top of the checkout.
+# shellcheck shell=bash
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# With these, a second checkout that is given the same cache builds in seconds.
+export CCACHE_DIR=${CCACHE_DIR:-$PWD/build/ccache} CCACHE_BASEDIR=$PWD
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    echo "This step needs root, and there is no sudo. As root, run: $*" >&2
+    exit 1
+  fi
+}
+
+# install_packages GROUP... installs what is missing of those groups in scripts/packages.txt.
+install_packages() {
+  local wanted missing
+  wanted=$(awk -v groups=" $* " 'index(groups, " " $1 " ") { print $2 }' scripts/packages.txt)
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian. Going on as if the equivalents of these were installed:" \
+      "${wanted//$'\n'/ }" >&2
+    return
+  fi
+  mapfile -t missing < <(grep -vxFf <(installed_packages) <<<"$wanted")
+  if ((${#missing[@]})); then
+    echo "Installing ${missing[*]}" >&2
+    as_root apt-get update -qq >&2
+    as_root env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  fi
+}
+
+installed_packages() {
+  dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p'
+}
+
+# configure [CMAKE-OPTION...] sets up build/. The tests stay out of it until they are asked for.
+configure() {
+  local first=()
+  if [[ ! -f build/CMakeCache.txt ]]; then
+    first=(-G Ninja -DSTBPF_TESTS=OFF -DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache)
+  fi
+  cmake -S . -B build --log-level=WARNING "${first[@]}" "$@" >/dev/null
+}
+
+# build [TARGET...]
+build() {
+  cmake --build build --parallel "$(nproc)" --target "${@:-all}" >&2
+}
