@@ -13,8 +13,8 @@
 //   char (*stbpf_minimum[0])[(__u32)(MIN)];    read as an s32
 //   stbpf_duration_t stbpf_unit[0];            the hint for its bounds
 
+#include <map>
 #include <string>
-#include <unordered_map>
 
 #include "formats/base/bytes.h"
 #include "formats/schema/schema.h"
@@ -49,7 +49,7 @@ class BtfImporter {
   const btf* btf_;
   Schema& schema_;
   Bytes object_;
-  std::unordered_map<uint32_t, TypeId> imported_;
+  std::map<std::pair<uint32_t, Hint>, TypeId> imported_;
 };
 
 }  // namespace stbpf

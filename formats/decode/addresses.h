@@ -20,8 +20,7 @@ void for_each_stack_or_address(const Entry& entry, const View& view, Visit&& vis
       for_each_stack_or_address(entry, view.row, visit);
     }
   } else if constexpr (std::is_same_v<View, StructRecord>) {
-    const Extent& extent = view.plan->type->extent;
-    if (extent.stacks == 0 && !extent.kernel_addresses && !extent.user_addresses) {
+    if (!view.plan->type->extent.has_code()) {
       return;
     }
     for_each_value(view, [&](const Value& value) {

@@ -34,6 +34,18 @@ struct SummaryRecord {
 
 std::optional<SummaryRecord> read_summary(const StructPlan& plan, Bytes data, bool swapped);
 
+// The flaws of any view that Plan::visit() gives.
+template <typename View>
+Flaws flaws_of_view(const View& view) {
+  if constexpr (std::is_same_v<View, SummaryRecord>) {
+    return view.row.flaws;
+  } else if constexpr (requires { view.flaws; }) {
+    return view.flaws;
+  } else {
+    return 0;
+  }
+}
+
 class Plan {
  public:
   // The schema outlives the plan, and does not change.
@@ -72,6 +84,7 @@ class Plan {
   }
   void add_members(std::vector<Step>& steps, const Type& parent, uint32_t offset);
   void add_step(std::vector<Step>& steps, const Field& field, uint32_t offset);
+  const std::vector<const Enumerator*>& sorted_enumerators(TypeId type);
 
   const Schema* schema_;
   std::vector<EventPlan> events_;

@@ -12,10 +12,10 @@ namespace stbpf {
 // A format string, compiled.
 struct PrintfPlan {
   // Conversions with no flag, width or precision have short paths.
-  enum class Path : uint8_t { general, plain_signed, plain_unsigned, plain_hex, plain_string };
+  enum class Route : uint8_t { general, plain_signed, plain_unsigned, plain_hex, plain_string };
 
   struct Piece {
-    Path path = Path::general;
+    Route route = Route::general;
     Literal before;
     Conversion conversion;
   };

@@ -63,7 +63,7 @@ struct RegsRecord {
   uint32_t machine = 0;  // as in ELF
   Words values;
 
-  // "r15", "ip" and so on, or "rN" for a machine that stbpf does not know.
+  // "r15", "ip" and so on, or "regN" for a machine that stbpf does not know.
   std::string name(size_t index) const;
 };
 

@@ -74,6 +74,7 @@ struct Extent {
   bool kernel_addresses = false;
   bool user_addresses = false;
 
+  bool has_code() const { return stacks != 0 || kernel_addresses || user_addresses; }
   bool operator==(const Extent&) const = default;
 };
 

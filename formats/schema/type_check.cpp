@@ -96,6 +96,7 @@ class TypeCheck {
 
   void check_field(const Field& field) {
     check_name(field.name);
+    check_name(field.alias);
     const Type& inner = find(field.type);
     require(!field.name.empty() || inner.has_fields(), "has a field with no name");
     uint64_t size = inner.size;

@@ -1,0 +1,1 @@
+stbpf_library(btf stbpf_schema archive::bpf archive::dw)

@@ -1,0 +1,1 @@
+stbpf_library(decode stbpf_schema stbpf_wire)
