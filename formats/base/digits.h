@@ -95,6 +95,14 @@ inline char* put_hex(char* to, uint64_t value) {
   return put_hex(to, value, 16 - std::countl_zero(value | 1) / 4);
 }
 
+// Writes its two digits and nothing past them.
+inline char* put_hex_byte(char* to, uint8_t byte) {
+  constexpr std::string_view kLetters = "0123456789abcdef";
+  to[0] = kLetters[byte >> 4];
+  to[1] = kLetters[byte & 0xf];
+  return to + 2;
+}
+
 // With "0x".
 inline char* put_address(char* to, uint64_t value) {
   return put_hex(put_text(to, "0x"), value);
@@ -108,6 +116,13 @@ inline void append_signed(TextBuffer& out, int64_t value) {
   out.commit(put_signed(out.reserve(kDigitsMax), value));
 }
 
+inline void append_integer(TextBuffer& out, uint64_t bits, bool is_signed) {
+  const bool negative = is_signed && static_cast<int64_t>(bits) < 0;
+  char* to = out.reserve(kDigitsMax);
+  *to = '-';
+  out.commit(put_unsigned(to + (negative ? 1 : 0), negative ? -bits : bits));
+}
+
 inline void append_address(TextBuffer& out, uint64_t value) {
   out.commit(put_address(out.reserve(kDigitsMax), value));
 }
@@ -116,8 +131,7 @@ inline void append_address(TextBuffer& out, uint64_t value) {
 inline void append_hex(TextBuffer& out, Bytes bytes) {
   char* to = out.reserve(2 * bytes.size());
   for (const uint8_t byte : bytes) {
-    *to++ = "0123456789abcdef"[byte >> 4];
-    *to++ = "0123456789abcdef"[byte & 0xf];
+    to = put_hex_byte(to, byte);
   }
   out.commit(to);
 }

@@ -84,7 +84,8 @@ std::optional<Type> find_in_dwarf(Bytes object, const Type& type) {
       elf ? dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr) : nullptr, dwarf_end);
   Dwarf_CU* unit = nullptr;
   Dwarf_Die root;
-  while (dwarf && dwarf_get_units(dwarf.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0) {
+  while (dwarf &&
+         dwarf_get_units(dwarf.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0) {
     if (std::optional<Type> found = find_below(root, type, 0)) {
       return found;
     }

@@ -111,9 +111,10 @@ Type BtfImporter::convert(const Resolved& resolved, size_t depth) {
   const btf_type* source = resolved.type;
   switch (btf_kind(source)) {
     case BTF_KIND_INT:
-      return {.kind = (btf_int_encoding(source) & BTF_INT_BOOL) != 0 ? Kind::boolean : Kind::integer,
-              .size = source->size,
-              .is_signed = (btf_int_encoding(source) & BTF_INT_SIGNED) != 0};
+      return {
+          .kind = (btf_int_encoding(source) & BTF_INT_BOOL) != 0 ? Kind::boolean : Kind::integer,
+          .size = source->size,
+          .is_signed = (btf_int_encoding(source) & BTF_INT_SIGNED) != 0};
     case BTF_KIND_FLOAT:
       return {.kind = source->size > sizeof(double) ? Kind::bytes : Kind::floating,
               .size = source->size};

@@ -72,7 +72,8 @@ class Plan {
     return undecoded + (whole ? 0 : 1);
   }
 
-  // The flaws of an entry that none of its records owns up to, as after a failed read into a struct.
+  // The flaws of an entry that none of its records owns up to, as after a failed read into a
+  // struct.
   Flaws unplaced_flaws(const Entry& entry) const;
 
  private:

@@ -152,7 +152,8 @@ class Converter {
       end = put_unsigned(first, value);
     }
     if (letter == 'X') {
-      std::transform(first, end, first, [](char digit) { return digit > '9' ? digit - 32 : digit; });
+      std::transform(first, end, first,
+                     [](char digit) { return digit > '9' ? digit - 32 : digit; });
     }
     return {first, end};
   }

@@ -19,8 +19,8 @@ std::optional<View> read_number_and_words(Bytes data, bool swapped) {
 }  // namespace
 
 std::string RegsRecord::name(size_t index) const {
-  constexpr std::array kX86 = {"r15", "r14", "r13",     "r12", "bp", "bx",    "r11",
-                               "r10", "r9",  "r8",      "ax",  "cx", "dx",    "si",
+  constexpr std::array kX86 = {"r15", "r14",     "r13", "r12", "bp",    "bx", "r11",
+                               "r10", "r9",      "r8",  "ax",  "cx",    "dx", "si",
                                "di",  "orig_ax", "ip",  "cs",  "flags", "sp", "ss"};
   if (machine == EM_X86_64 && index < kX86.size()) {
     return kX86[index];
@@ -41,10 +41,11 @@ std::optional<MemoryRecord> read_memory(Bytes data, bool swapped) {
     return std::nullopt;
   }
   const auto header = load<stbpf_memory_record>(data.data());
-  const MemoryRecord record{swapped ? swap_bytes(header.address) : header.address,
-                            swapped ? swap_bytes(header.size) : header.size,
-                            header.space == STBPF_SPACE_USER ? STBPF_SPACE_USER : STBPF_SPACE_KERNEL,
-                            data.subspan(sizeof header), flaws_of_status(header.status)};
+  const MemoryRecord record{
+      swapped ? swap_bytes(header.address) : header.address,
+      swapped ? swap_bytes(header.size) : header.size,
+      header.space == STBPF_SPACE_USER ? STBPF_SPACE_USER : STBPF_SPACE_KERNEL,
+      data.subspan(sizeof header), flaws_of_status(header.status)};
   if (record.bytes.size() != (record.flaws == STBPF_ENTRY_UNREADABLE ? 0 : record.size)) {
     return std::nullopt;
   }
@@ -68,12 +69,11 @@ std::optional<StackRecord> take_stack(Bytes& data, bool swapped) {
   if (data.size() - sizeof header < size) {
     return std::nullopt;
   }
-  const StackRecord stack{
-      {header.space == STBPF_SPACE_USER ? STBPF_SPACE_USER : STBPF_SPACE_KERNEL,
-       swapped ? swap_bytes(header.pid) : header.pid,
-       swapped ? swap_bytes(header.time) : header.time},
-      {data.subspan(sizeof header, size), swapped},
-      flaws_of_status(header.status)};
+  const StackRecord stack{{header.space == STBPF_SPACE_USER ? STBPF_SPACE_USER : STBPF_SPACE_KERNEL,
+                           swapped ? swap_bytes(header.pid) : header.pid,
+                           swapped ? swap_bytes(header.time) : header.time},
+                          {data.subspan(sizeof header, size), swapped},
+                          flaws_of_status(header.status)};
   data = data.subspan(sizeof header + size);
   return stack;
 }

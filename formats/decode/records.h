@@ -3,7 +3,9 @@
 // Views of the records that need no metadata. They last as long as the entry's bytes, and give
 // integers in the host's byte order.
 
+#include <algorithm>
 #include <optional>
+#include <string>
 
 #include "formats/symbols/symbolizer.h"
 #include "formats/wire/entry.h"
@@ -73,6 +75,9 @@ struct MemoryRecord {
   stbpf_space space = STBPF_SPACE_KERNEL;
   Bytes bytes;  // `size` of them, or none if they could not be read
   Flaws flaws = 0;
+
+  // How many bytes exact output has, with zeros for those that could not be read.
+  size_t shown_size() const { return std::min<size_t>(size, STBPF_ENTRY_MAX); }
 };
 
 struct SpanBeginRecord {

@@ -1,8 +1,20 @@
 #include "formats/decode/struct_plan.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace stbpf {
+
+const Enumerator* find_enumerator(const Step& step, uint64_t bits) {
+  const std::vector<const Enumerator*>& sorted = *step.enumerators;
+  // Most enums count from 0.
+  if (bits != 0 && bits < sorted.size() && sorted[bits]->value == bits &&
+      sorted[bits - 1]->value != bits) {
+    return sorted[bits];
+  }
+  const auto found = std::ranges::lower_bound(sorted, bits, {}, &Enumerator::value);
+  return found != sorted.end() && (*found)->value == bits ? *found : nullptr;
+}
 
 WideInteger Value::wide() const {
   const bool big_endian = (kHostByteOrder == STBPF_BIG_ENDIAN) != swapped;

@@ -33,6 +33,9 @@ struct Step {
   const Step* next() const { return this + 1 + inner; }
 };
 
+// The first enumerator of an enum that has this value, or null.
+const Enumerator* find_enumerator(const Step& step, uint64_t bits);
+
 struct StructPlan {
   const Event* event = nullptr;
   const Type* type = nullptr;

@@ -8,6 +8,12 @@ namespace stbpf {
 
 // A symbolizer may be null.
 
+// A string, after the name of its member. Unless it is UTF-8, the member `bytes_name` follows
+// with its base64.
+void append_json_exact(TextBuffer& out, std::string_view text, std::string_view bytes_name);
+// The members "unreadable" and "cut", each after a comma, where they are true.
+void append_json_flaws(TextBuffer& out, Flaws flaws);
+
 // An object with a member for each field.
 void append_json_fields(TextBuffer& out, const StructRecord& record, const Entry& entry,
                         Symbolizer* symbolizer);

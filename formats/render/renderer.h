@@ -64,15 +64,21 @@ struct HeaderNeeds {
   bool task = false;
 };
 
+// The next two are for text, JSON and XML.
+
 // What this output will show or use. A capture leaves the rest unread.
 HeaderNeeds header_needs(const RenderOptions& options, const Schema& schema);
 
-// Creates the output: the file or directory `path`, or standard output if there is none.
+// Creates the output: the file `path`, or standard output if there is none.
 std::unique_ptr<Renderer> make_renderer(const RenderOptions& options,
                                         std::span<const Source> sources,
                                         const std::optional<Path>& path);
 
-// Writes cpuN.raw files into `directory`, which exists.
+// The files of a raw dump: "cpuN.raw", or for STBPF_NO_CPU the one that holds process channels.
+std::string raw_file_name(uint32_t cpu);
+inline constexpr std::string_view kRawSummariesFile = "summaries.txt";
+
+// Writes those files into `directory`, which exists.
 std::unique_ptr<Renderer> make_raw_renderer(const Source& source, const Path& directory);
 
 }  // namespace stbpf

@@ -47,7 +47,9 @@ class FormatParser {
     return letter;
   }
 
-  std::string written() const { return std::string(start_.substr(0, start_.size() - rest_.size())); }
+  std::string written() const {
+    return std::string(start_.substr(0, start_.size() - rest_.size()));
+  }
 
   [[noreturn]] void refuse(std::string_view fault, std::string remedy) const {
     throw Error(fmt::format("'{}' {}", written(), fault), std::move(remedy));

@@ -23,7 +23,8 @@ void add_stack_offsets(const Schema& schema, TypeId id, uint32_t at,
     offsets.push_back(at);
   } else if (type.kind == Kind::array) {
     for (uint32_t index = 0; index < type.count; ++index) {
-      add_stack_offsets(schema, type.element, at + index * schema.types[type.element].size, offsets);
+      add_stack_offsets(schema, type.element, at + index * schema.types[type.element].size,
+                        offsets);
     }
   }
   for (const Field& field : type.fields) {

@@ -13,6 +13,13 @@ namespace stbpf {
 
 enum class SummaryPart : uint8_t { start = 1, row = 2, end = 3 };
 
+inline std::string_view summary_part_name(SummaryPart part) {
+  if (part == SummaryPart::row) {
+    return "row";
+  }
+  return part == SummaryPart::start ? "start" : "end";
+}
+
 struct SummaryHeader {
   SummaryPart part = SummaryPart::row;
   uint8_t reserved[7] = {};

@@ -68,7 +68,8 @@ class TypeCheck {
       extent_.values = type_.count;
     } else if (type_.kind == Kind::array) {
       const Type& element = find(type_.element);
-      require(uint64_t{element.size} * type_.count == type_.size, "is not the size of its elements");
+      require(uint64_t{element.size} * type_.count == type_.size,
+              "is not the size of its elements");
       include(element.extent, type_.count);
     }
     for (const Field& field : type_.fields) {

@@ -1,0 +1,1 @@
+stbpf_library(render stbpf_decode)

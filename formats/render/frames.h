@@ -1,0 +1,27 @@
+#pragma once
+
+#include "formats/decode/records.h"
+
+namespace stbpf {
+
+// At least one frame. A symbolizer may be null.
+inline std::span<const Frame> frames_at(Symbolizer* symbolizer, const AddressSpace& where,
+                                        uint64_t address, bool is_return_address = false) {
+  static constexpr Frame kUnknown;
+  return symbolizer != nullptr ? symbolizer->name(where, address, is_return_address)
+                               : std::span(&kUnknown, 1);
+}
+
+// Calls visit(uint64_t address, const Frame&) for each frame, innermost first.
+template <typename Visit>
+void for_each_frame(const StackRecord& stack, Symbolizer* symbolizer, Visit&& visit) {
+  for (size_t index = 0; index < stack.addresses.size(); ++index) {
+    const uint64_t address = stack.addresses[index];
+    for (const Frame& frame :
+         frames_at(symbolizer, stack.where, address, StackRecord::is_return_address(index))) {
+      visit(address, frame);
+    }
+  }
+}
+
+}  // namespace stbpf

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/base/text_buffer.h"
+
+namespace stbpf {
+
+// Cells in aligned columns.
+class Table {
+ public:
+  enum class Align : uint8_t { left, right };
+
+  // Add the columns first. Their headings are the first row.
+  void add_column(std::string_view heading, Align align);
+  // Cells fill the rows from the left.
+  void add_cell(std::string_view text);
+
+  // About how much memory the waiting cells take.
+  size_t weight() const { return text_.size() + ends_.size() * sizeof(size_t); }
+
+  // Appends the waiting rows. Columns keep their widths for the rows that are added later.
+  void move_to(TextBuffer& out);
+
+ private:
+  struct Column {
+    Align align;
+    size_t width = 0;
+  };
+
+  std::vector<Column> columns_;
+  std::string text_;
+  std::vector<size_t> ends_;  // of each cell in text_
+};
+
+}  // namespace stbpf

@@ -1,0 +1,16 @@
+#pragma once
+
+// The text form of the records that take lines of their own.
+
+#include "formats/base/text_buffer.h"
+#include "formats/decode/records.h"
+
+namespace stbpf {
+
+void append_regs_lines(TextBuffer& out, const RegsRecord& regs);
+
+// Sixteen bytes a line. Memory that could not be read has only its address, if `marked`, and
+// otherwise zeros.
+void append_hex_dump(TextBuffer& out, const MemoryRecord& memory, bool marked);
+
+}  // namespace stbpf
