@@ -1,0 +1,1 @@
+stbpf_library(exports stbpf_render archive::z)
