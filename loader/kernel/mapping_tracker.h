@@ -36,7 +36,7 @@ class MappingTracker {
   void drain();
 
  private:
-  class State;
+  struct State;
   std::unique_ptr<State> state_;
 };
 

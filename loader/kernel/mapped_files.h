@@ -1,0 +1,57 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "formats/symbols/code_file.h"
+
+namespace stbpf {
+
+// What the kernel says of some executable memory.
+struct CodeMapping {
+  pid_t pid = 0;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t offset = 0;
+  std::string path{};
+  std::string build_id{};  // raw bytes. Without it, the next three are known.
+  dev_t device = 0;
+  uint64_t inode = 0;
+  uint64_t generation = 0;          // of the inode, or 0
+  std::optional<uint64_t> time{};  // when it was made; nothing if it is known to be there still
+};
+
+// Tells which build each mapping is of, and holds the most recently mapped files open.
+class MappedFiles {
+ public:
+  explicit MappedFiles(size_t most_held) : most_held_(most_held) {}
+
+  // Null if the mapping is of no file. `parent` may lead to the file once the process has gone.
+  CodeFilePtr identify(const CodeMapping& mapping, pid_t parent);
+
+ private:
+  using File = std::shared_ptr<CodeFile>;
+
+  File by_build_id(const CodeMapping& mapping, const std::string& path, pid_t parent);
+  File by_inode(const CodeMapping& mapping, const std::string& path);
+  File vdso(const CodeMapping& mapping);
+  File find(const std::string& key) const;
+  File intern(CodeIdentity identity);
+  void hold(const File& file, Descriptor descriptor);
+
+  size_t most_held_;
+  // By identity, and also by inode and times. The history keeps them alive.
+  std::unordered_map<std::string, std::weak_ptr<CodeFile>> known_;
+  size_t sweep_at_ = 0;
+  std::list<File> held_;  // the last used first
+  std::unordered_map<const CodeFile*, std::list<File>::iterator> places_in_held_;
+  File vdso64_;
+  File vdso32_;
+};
+
+}  // namespace stbpf

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "loader/kernel/cgroup_members.h"
+#include "loader/kernel/mapped_files.h"
+#include "loader/kernel/mapping_tracker.h"
+#include "loader/kernel/side_band.h"
+
+namespace stbpf {
+
+// Turns what perf and /proc say of the targets into MappingEvents.
+class ProcessTracker {
+ public:
+  ProcessTracker(const TrackedCode& tracked, int poller);
+
+  // What has happened since the last call, or since before it was made.
+  std::vector<MappingEvent> drain();
+
+ private:
+  // Who leaves out the records of other processes.
+  enum class Filter : uint8_t { none, kernel_by_thread, kernel_by_cgroup, here };
+
+  // A process whose first thread has ended.
+  struct Leaver {
+    Descriptor pidfd;
+    uint64_t time = 0;
+    bool looked_at = false;
+  };
+
+  bool watch_threads(std::vector<pid_t> pids, int poller);
+  bool watch_family(std::vector<pid_t> pids);
+  void seed(pid_t pid, uint64_t time);
+  void seed_some(uint64_t now);
+  void follow_cgroup(uint64_t now);
+
+  void apply(const SideBand::Record& record);
+  void on_fork(pid_t pid, pid_t parent, uint64_t time);
+  void on_exec(pid_t pid, uint64_t time);
+  void on_map(const CodeMapping& mapping, uint64_t time);
+  bool admit(pid_t pid);
+  void finish_exec(pid_t pid, std::optional<uint64_t> time);
+  std::vector<pid_t> ended_processes(uint64_t now);
+  void forget(pid_t pid, uint64_t time);
+
+  Filter filter_ = Filter::here;
+  std::optional<SideBand> side_band_;
+  std::optional<CgroupMembers> cgroup_;
+  MappedFiles files_;
+  size_t threads_left_;  // that may still get events of their own
+
+  std::unordered_map<pid_t, pid_t> parents_;  // of every target; 0 if not known
+  std::map<pid_t, Leaver> leavers_;
+  std::map<pid_t, std::vector<MappingEvent>> execs_;  // that are under way
+  std::set<pid_t> unseeded_;                          // to be read from /proc
+  bool must_reseed_ = false;
+  uint64_t next_reseed_ = 0;
+  uint64_t next_listing_ = 0;
+  std::vector<MappingEvent> events_;
+};
+
+}  // namespace stbpf
