@@ -2,7 +2,7 @@
 
 // The files of a trace or a raw dump, and making room for them.
 
-#include <optional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -12,11 +12,15 @@ namespace stbpf {
 
 inline constexpr std::string_view kMetadataFile = "metadata.json";
 
+using FileSizes = std::map<std::string, uint64_t>;  // by name
+
 // "cpu3.packets", or "user.packets" for STBPF_NO_CPU.
 std::string packet_file_name(uint32_t cpu);
+bool is_packet_file_name(const Path& path);
 
 // "cpu3.raw", in a dump.
 std::string raw_file_name(uint32_t cpu);
+bool is_raw_file_name(const Path& path);
 
 // The packet files in `directory`, by CPU.
 std::vector<Path> packet_files(const Path& directory);

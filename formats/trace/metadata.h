@@ -11,6 +11,7 @@
 #include "formats/merge/tally.h"
 #include "formats/render/renderer.h"
 #include "formats/schema/schema.h"
+#include "formats/trace/directory.h"
 #include "formats/trace/stored_packet.h"
 
 namespace stbpf {
@@ -39,7 +40,7 @@ struct Totals {
   Tally tally;  // of this directory alone
   Shortfalls shortfalls;
   uint64_t packets = 0;
-  std::vector<std::string> files;        // of packets
+  FileSizes files;                       // of packets
   std::vector<LossOffset> loss_offsets;  // in a dump
   uint64_t unlisted_losses = 0;
 };

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "formats/base/file.h"
+#include "formats/trace/directory.h"
 #include "formats/trace/stored_packet.h"
 
 struct ZSTD_CCtx_s;
@@ -24,8 +25,8 @@ class PacketFilesWriter {
   bool full() const;
   void add(const Packet& packet, uint64_t serial);
   void write_out();
-  // Writes out and closes the files, and returns their names.
-  std::vector<std::string> finish();
+  // Writes out and closes the files, and says which they are.
+  FileSizes finish();
 
   // The bytes added so far, as they are stored.
   uint64_t size() const { return written_ + gathered_; }
@@ -35,6 +36,7 @@ class PacketFilesWriter {
     Descriptor descriptor;
     std::string path;
     std::vector<iovec> waiting;  // parts of buffer_
+    uint64_t size = 0;
   };
 
   File& file_of(uint32_t cpu);

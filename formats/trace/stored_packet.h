@@ -20,12 +20,12 @@ inline TraceId trace_id_of(const PacketHeader& header) {
 // header.compression says so.
 PacketHeader seal_header(PacketHeader header, const TraceId& id, uint64_t serial, Bytes stored);
 
-// The header at `bytes` in the host's byte order, if it has the magic and a possible stored size.
-// Nothing else in it can be trusted before checksum_matches().
-std::optional<PacketHeader> peek_header(const uint8_t* bytes);
+// The header at `bytes`, in the host's byte order, if its magic and its half of the checksum are
+// right. So a reader can trust it, and pass over the packet without reading the rest.
+std::optional<PacketHeader> intact_header(const uint8_t* bytes);
 
-// `bytes` holds the whole packet whose header was peeked.
-bool checksum_matches(const PacketHeader& header, const uint8_t* bytes);
+// Whether the other half of the checksum is right.
+bool is_intact(const PacketHeader& header, Bytes stored);
 
 // Whether every field holds a value that this version gives a meaning to.
 bool is_well_formed(const PacketHeader& header);

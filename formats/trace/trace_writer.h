@@ -8,6 +8,8 @@
 
 namespace stbpf {
 
+class Plan;
+
 inline constexpr uint64_t kDefaultPiecesKept = 10;
 // A piece holds at least a largest packet.
 inline constexpr uint64_t kLeastPieceSize = uint64_t{64} * 1024;
@@ -36,6 +38,7 @@ class TraceWriter final : public PacketSink {
   // `directory` comes from create_trace_directory(). Unless it is for snapshots, metadata.json is
   // there when this returns.
   TraceWriter(Path directory, Metadata metadata, const TraceOptions& options);
+  ~TraceWriter() override;
 
   void add(const Packet& packet) override;
   void flush() override;
@@ -64,6 +67,7 @@ class TraceWriter final : public PacketSink {
   Path directory_;
   Metadata metadata_;  // of the open piece; a trace that is not rotated is one piece
   TraceOptions options_;
+  std::unique_ptr<Plan> plan_;  // to find code addresses with
   std::optional<PacketFilesWriter> files_;  // while a piece is open
   uint64_t serial_ = 0;
   Tally piece_tally_;

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "formats/merge/merger.h"
+#include "formats/trace/filter.h"
+#include "formats/trace/overlap.h"
+#include "formats/trace/packet_stream.h"
+
+namespace stbpf {
+
+// The entries of one stored capture, through the merger that a live one goes through.
+class CaptureReader final : public EntrySource {
+ public:
+  // `capture` and `reading` outlive the reader. Every entry gets `source`.
+  CaptureReader(const StoredCapture& capture, uint16_t source, const Filter& filter,
+                Reading& reading);
+
+  std::span<const Entry> next() override;
+
+  // Of what next() has given.
+  const Tally& tally() const { return tally_; }
+
+ private:
+  void feed_merger();
+  uint64_t unaccounted() const;
+
+  const StoredCapture* capture_;
+  PacketStream packets_;
+  std::optional<Selection> selection_;
+  OverlapRemover overlap_;
+  Merger merger_;
+  bool closed_ = false;
+  Tally tally_;
+  Task no_task_{};
+  Entry last_loss_;
+};
+
+}  // namespace stbpf
