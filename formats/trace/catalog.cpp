@@ -148,8 +148,9 @@ std::vector<Found> find_at(const Path& path) {
   }
   const auto directories = holds_trace_files(path) ? std::vector{path} : numbered_traces(path);
   if (directories.empty()) {
-    throw Error(path.string() + " is not a trace: it has no packet files and no metadata of stbpf's",
-                "Name a directory that stbpf record wrote.");
+    throw Error(
+        path.string() + " is not a trace: it has no packet files and no metadata of stbpf's",
+        "Name a directory that stbpf record wrote.");
   }
   std::vector<Found> all;
   all.reserve(directories.size());

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "formats/base/error.h"
+#include "formats/render/renderer.h"
 #include "formats/symbols/saved_symbols.h"
 #include "formats/symbols/symbol_format.h"
 #include "formats/trace/reading.h"
@@ -80,13 +81,15 @@ bool has_own_metadata(const Path& directory) {
 // One that a kill left empty is stbpf's too.
 bool is_own_symbols(const Path& path) {
   return path.filename() == kSymbolsFile && type_of(path) == fs::file_type::regular &&
-         symbol_format::kMagic.starts_with(start_of_file(path).substr(0, symbol_format::kMagic.size()));
+         symbol_format::kMagic.starts_with(
+             start_of_file(path).substr(0, symbol_format::kMagic.size()));
 }
 
 bool is_own_file(const Path& path) {
   // replace_file() leaves a draft behind if it is killed.
   const std::string name = path.extension() == ".new" ? path.stem() : path.filename();
-  return name == kMetadataFile || is_packet_file_name(name) || is_raw_file_name(name) || is_own_symbols(path);
+  return name == kMetadataFile || is_packet_file_name(name) || is_raw_file_name(name) ||
+         is_own_symbols(path);
 }
 
 std::vector<Path> own_files(const Path& directory) {
@@ -96,7 +99,11 @@ std::vector<Path> own_files(const Path& directory) {
 }
 
 void remove_own_files(const Path& directory) {
-  for (const Path& file : own_files(directory)) {
+  std::vector<Path> files = own_files(directory);
+  if (has_own_metadata(directory)) {
+    files.push_back(directory / kRawSummariesFile);
+  }
+  for (const Path& file : files) {
     if (unlink(file.c_str()) != 0 && errno != ENOENT) {
       throw system_error("cannot remove " + file.string());
     }
@@ -115,16 +122,13 @@ std::string packet_file_name(uint32_t cpu) {
   return (cpu == STBPF_NO_CPU ? "user" : "cpu" + std::to_string(cpu)) + std::string(kPacketSuffix);
 }
 
-std::string raw_file_name(uint32_t cpu) {
-  return "cpu" + std::to_string(cpu) + ".raw";
-}
-
 bool is_packet_file_name(const Path& path) {
   return cpu_of_packet_file(path).has_value();
 }
 
 bool is_raw_file_name(const Path& path) {
-  return number_in(path.filename().native(), "cpu", ".raw").has_value();
+  const std::string name = path.filename();
+  return name == raw_file_name(STBPF_NO_CPU) || number_in(name, "cpu", ".raw");
 }
 
 std::vector<Path> packet_files(const Path& directory) {
@@ -157,8 +161,9 @@ void check_trace_directory(const Path& directory, bool force) {
   check_writable(directory, "cannot write in " + name);
   const Path metadata = directory / kMetadataFile;
   const Path symbols = directory / kSymbolsFile;
-  for (const auto& [file, ours] :
-       {std::pair(metadata, holds_trace_files(directory)), {symbols, is_own_symbols(symbols)}}) {
+  for (const auto& [file, ours] : {std::pair(metadata, holds_trace_files(directory)),
+                                   {symbols, is_own_symbols(symbols)},
+                                   {directory / kRawSummariesFile, has_own_metadata(directory)}}) {
     if (!ours && type_of(file) != fs::file_type::not_found) {
       throw Error(file.string() + " is in the way, and stbpf did not write it",
                   "Choose another directory.");

@@ -18,8 +18,7 @@ using FileSizes = std::map<std::string, uint64_t>;  // by name
 std::string packet_file_name(uint32_t cpu);
 bool is_packet_file_name(const Path& path);
 
-// "cpu3.raw", in a dump.
-std::string raw_file_name(uint32_t cpu);
+// Whether it is one that raw_file_name() gives.
 bool is_raw_file_name(const Path& path);
 
 // The packet files in `directory`, by CPU.

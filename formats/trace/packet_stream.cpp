@@ -22,9 +22,9 @@ void PacketStream::open_piece() {
   piece_open_ = true;
   if (next.first_serial > serial_ && capture_->metadata.contents != Contents::snapshot) {
     has_gaps_ = true;
-    reading_->add_problem(
-        fmt::format("the trace lacks {} before {}", format_count(next.first_serial - serial_, "packet", "packets"),
-                    next.directory.native()));
+    reading_->add_problem(fmt::format(
+        "the trace lacks {} before {}",
+        format_count(next.first_serial - serial_, "packet", "packets"), next.directory.native()));
   }
   serial_ = std::max(serial_, next.first_serial);
   for (const Path& path : next.files) {
@@ -43,8 +43,7 @@ void PacketStream::close_piece() {
     reach(std::max(serial_, last.first_serial + last.totals->packets));
   }
   if (missing_ != 0) {
-    reading_->add_problem(fmt::format("{} lacks {}",
-                                      last.directory.native(),
+    reading_->add_problem(fmt::format("{} lacks {}", last.directory.native(),
                                       format_count(missing_, "packet", "packets")));
   }
   missing_ = 0;

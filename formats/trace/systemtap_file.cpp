@@ -25,10 +25,12 @@ void SystemTapFile::open_next() {
   read_to_ = 0;
   read_from(0, 0);
   const std::string_view start = as_text({next_, end_});
-  // Damage at the very start must not hide the framing. In 4.x, it would be a length past the limit.
-  const bool marked = start.starts_with(kMagic) ||
-                      (start.size() >= kPlainHeader && start.find(kMagic) != std::string_view::npos &&
-                       load<uint32_t>(next_ + sizeof(uint32_t)) > kRecordMax);
+  // Damage at the very start must not hide the framing. In 4.x, it would be a length past the
+  // limit.
+  const bool marked =
+      start.starts_with(kMagic) ||
+      (start.size() >= kPlainHeader && start.find(kMagic) != std::string_view::npos &&
+       load<uint32_t>(next_ + sizeof(uint32_t)) > kRecordMax);
   header_size_ = kPlainHeader + (marked ? kMagic.size() : 0);
 }
 

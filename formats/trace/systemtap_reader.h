@@ -36,10 +36,10 @@ class SystemTapReader final : public EntrySource {
   // Which input has each of the coming numbers. The numbers have no gaps as a rule, so this finds
   // the next record in one step, however many files there are. It is only a hint.
   std::vector<Input*> calendar_;
-  uint64_t due_ = 0;           // the next number
-  uint64_t whole_from_ = 0;    // rotation has removed some records below this number
-  Input* drained_ = nullptr;   // has to read on, once its records have been used
-  std::span<uint8_t> rest_;    // of its last record, if that is too large for one entry
+  uint64_t due_ = 0;          // the next number
+  uint64_t whole_from_ = 0;   // rotation has removed some records below this number
+  Input* drained_ = nullptr;  // has to read on, once its records have been used
+  std::span<uint8_t> rest_;   // of its last record, if that is too large for one entry
   Task no_task_{};
   Entry loss_;
   std::array<Entry, 256> batch_;

@@ -17,8 +17,7 @@ constexpr size_t kCapturesMax = 4096;
 
 void require_times(const StoredCapture& capture, std::string_view purpose) {
   if (!capture.metadata.timed) {
-    throw Error(fmt::format("{} has no times, so it cannot be {}",
-                            capture.name(), purpose),
+    throw Error(fmt::format("{} has no times, so it cannot be {}", capture.name(), purpose),
                 "Record it without --no-time.");
   }
 }
@@ -31,11 +30,11 @@ void check_mergeable(std::span<const StoredCapture> captures) {
   for (const StoredCapture& capture : captures) {
     require_times(capture, "merged with another trace");
     if (!capture.described || capture.metadata.schema.mode == Mode::raw) {
-      throw Error(fmt::format("{} {}, so it cannot be merged with another trace",
-                              capture.name(),
-                              capture.described ? "is a raw trace, with an order for each CPU"
-                                                : "has lost the metadata that gives its time of day"),
-                  "Report it alone.");
+      throw Error(
+          fmt::format("{} {}, so it cannot be merged with another trace", capture.name(),
+                      capture.described ? "is a raw trace, with an order for each CPU"
+                                        : "has lost the metadata that gives its time of day"),
+          "Report it alone.");
     }
   }
 }

@@ -67,7 +67,7 @@ class TraceWriter final : public PacketSink {
   Path directory_;
   Metadata metadata_;  // of the open piece; a trace that is not rotated is one piece
   TraceOptions options_;
-  std::unique_ptr<Plan> plan_;  // to find code addresses with
+  std::unique_ptr<Plan> plan_;              // to find code addresses with
   std::optional<PacketFilesWriter> files_;  // while a piece is open
   uint64_t serial_ = 0;
   Tally piece_tally_;
