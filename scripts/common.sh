@@ -49,7 +49,7 @@ configure() {
   cmake -S . -B build --log-level=WARNING "${first[@]}" "$@" >/dev/null
 }
 
-# build [TARGET...]
+# build TARGET...
 build() {
-  cmake --build build --parallel "$(nproc)" --target "${@:-all}" >&2
+  cmake --build build --parallel "$(nproc)" --target "$@" >&2
 }

@@ -1,0 +1,29 @@
+/* Makes an entry of whatever the workload talk says. */
+#include <stbpf/stbpf.bpf.h>
+
+#include "talk.h"
+
+char LICENSE[] SEC("license") = "GPL";
+STBPF_MODE(merged);
+
+SEC("raw_tp/sys_enter")
+int BPF_PROG(on_talk, struct pt_regs *regs, long id)
+{
+	if (id != TALK_SYSCALL || !stbpf_is_target())
+		return 0;
+
+	STBPF_ENTRY(out, ctx);
+	switch (BPF_CORE_READ(regs, di)) {
+	case TALK_SAY:
+		stbpf_write_user(out, BPF_CORE_READ(regs, si), BPF_CORE_READ(regs, dx));
+		break;
+	case TALK_ASK_EXIT:
+		stbpf_exit();
+		break;
+	case TALK_ASK_SNAPSHOT:
+		stbpf_write(out, "trigger\n", 8);
+		stbpf_snapshot();
+		break;
+	}
+	return 0;
+}
