@@ -36,8 +36,10 @@ install_packages() {
   fi
 }
 
+# With the names that they provide: another maker's nodejs has npm in it.
 installed_packages() {
-  dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p'
+  dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides}\n' |
+    sed -n 's/^installed //p' | tr -s ', ' '\n'
 }
 
 # configure [CMAKE-OPTION...] sets up build/. The tests stay out of it until they are asked for.

@@ -9,4 +9,4 @@ foreach(fault newer_abi no_mode two_modes no_target_test tail_call missing_trace
   string(TOUPPER ${fault} macro)
   stbpf_test_program(${fault} odd_objects/odd.bpf.c -D${macro})
 endforeach()
-stbpf_test_program(no_btf odd_objects/odd.bpf.c -g0)
+stbpf_test_program(no_btf odd_objects/no_btf.bpf.c -g0)

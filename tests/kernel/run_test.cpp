@@ -140,8 +140,9 @@ TEST(Output, AFullDiskFailsTheRunAndIsNamed) {
 }
 
 TEST(Command, StartsWithNothingOfTheLoaders) {
-  const Arguments command{"sh", "-c", "ls /proc/self/fd; grep '^Sig[BI]' /proc/self/status; "
-                                      "ulimit -n; ulimit -l; nice; cat /proc/self/mounts"};
+  const Arguments command{"sh", "-c",
+                          "ls /proc/self/fd; grep '^Sig[BI]' /proc/self/status; "
+                          "ulimit -n; ulimit -l; nice; cat /proc/self/mounts"};
   EXPECT_EQ(run_stbpf(Arguments{"run", program("say"), "-o", "out", "--"} + command).out,
             run(command).out);
 }
@@ -255,10 +256,10 @@ TEST(GuestFeedback, TheLoaderIsNotAmongAllTasks) {
 }
 
 TEST(Feedback, TheLoaderIsNoTargetThoughItDescendsFromOne) {
-  const Result result =
-      run_shell("\"$STBPF\" run '" + program("writers") + "' --pid $$ --ready-file ready -o out & " +
-                "until [ -e ready ]; do sleep 0.05; done; echo once; " +
-                "until [ -s out ]; do sleep 0.05; done; sleep 0.3; kill $!; wait");
+  const Result result = run_shell(
+      "\"$STBPF\" run '" + program("writers") + "' --pid $$ --ready-file ready -o out & " +
+      "until [ -e ready ]; do sleep 0.05; done; echo once; " +
+      "until [ -s out ]; do sleep 0.05; done; sleep 0.3; kill $!; wait");
   EXPECT_EQ(contents("out"), "write\n") << result.err;
 }
 
@@ -312,10 +313,9 @@ TEST(Probes, TracepointsAndUserProbesAttachAndFire) {
 }
 
 TEST(GuestProbes, KernelFunctionProbesAttachAndFire) {
-  const Result result =
-      run_stbpf(Arguments{"run", program("kernel_functions"), "--attach",
-                          "on_kprobe=do_sys_openat2", "--"} +
-                talk("count touch=file"));
+  const Result result = run_stbpf(
+      Arguments{"run", program("kernel_functions"), "--attach", "on_kprobe=do_sys_openat2", "--"} +
+      talk("count touch=file"));
   EXPECT_TRUE(exited(result, 0));
   EXPECT_THAT(lines(result.out), ElementsAre("ksyscall", "kprobe", "kretprobe", "fexit", "fentry"));
 }
@@ -363,8 +363,9 @@ TEST(Info, DescribesAProgramWithNoPrivilege) {
     EXPECT_THAT(result.out, HasSubstr(fact));
   }
   EXPECT_THAT(run_stbpf({"info", program("say_raw")}).out, HasSubstr("raw_tp/sys_enter"));
-  EXPECT_EQ(Json::parse(run_stbpf({"info", program("say_raw"), "--format", "json"}).out)["mode"].text(),
-            "raw");
+  EXPECT_EQ(
+      Json::parse(run_stbpf({"info", program("say_raw"), "--format", "json"}).out)["mode"].text(),
+      "raw");
 }
 
 TEST(HostBuild, ACopiedBinaryCompilesAProgramInEitherMode) {

@@ -103,7 +103,8 @@ TEST(ExactBytes, AnEntryOverTheLimitIsLostWholeAndHarmsNoOther) {
   std::string expected;
   // The first record moves the start of the second across a packet.
   for (const size_t before : {1, 8000, STBPF_PACKET_FULL - 40, STBPF_PACKET_FULL}) {
-    for (const size_t length : {STBPF_ENTRY_MAX - 1, STBPF_ENTRY_MAX, STBPF_ENTRY_MAX + 1, 70'000}) {
+    for (const size_t length :
+         {STBPF_ENTRY_MAX - 1, STBPF_ENTRY_MAX, STBPF_ENTRY_MAX + 1, 70'000}) {
       steps += "letters=" + to_string(before) + " letters=" + to_string(length) + " ";
       expected += letters(before) + letters(length <= STBPF_ENTRY_MAX ? length : 0);
     }
@@ -170,8 +171,8 @@ TEST(Pipes, AStalledReaderLosesNothingAndCostsNoMemory) {
 }
 
 TEST(Pipes, PastTheSpillLimitEntriesAreCounted) {
-  const Result result = say_to_stalled_reader("--buffer-size 256K --spill-limit 1M",
-                                              "width=30000 pace=4 count=2000");
+  const Result result =
+      say_to_stalled_reader("--buffer-size 256K --spill-limit 1M", "width=30000 pace=4 count=2000");
   EXPECT_EQ(contents("status"), "3\n") << result.err;
   EXPECT_TRUE(accounts_for(result.out, 2000));
 }
@@ -195,8 +196,9 @@ TEST(RawMode, EachCpusFileHoldsExactlyWhatWasWrittenThere) {
                                   talk("nth-cpu=0 count=5000 nth-cpu=1 count=3"));
   EXPECT_TRUE(exited(result, 0));
   const std::vector<std::string> names = names_in("stbpf.out");
-  ASSERT_THAT(names, testing::ElementsAre(testing::MatchesRegex("cpu[0-9]+\\.raw"),
-                                          testing::MatchesRegex("cpu[0-9]+\\.raw"), "metadata.json"));
+  ASSERT_THAT(names,
+              testing::ElementsAre(testing::MatchesRegex("cpu[0-9]+\\.raw"),
+                                   testing::MatchesRegex("cpu[0-9]+\\.raw"), "metadata.json"));
   EXPECT_TRUE(counts(contents("stbpf.out/" + names[0]), 1, 5000));
   EXPECT_TRUE(counts(contents("stbpf.out/" + names[1]), 5001, 5003));
   EXPECT_EQ(read_json("stbpf.out/metadata.json")["mode"].text(), "raw");
@@ -210,9 +212,9 @@ TEST(RawMode, LossIsCountedAndLeavesNoMarker) {
 }
 
 void expect_no_loss_in_a_flood(const std::string& name, const std::string& output) {
-  const Result result = run_stbpf(Arguments{"run", program(name), "-o", output, "--stats", "stats",
-                                            "--"} +
-                                  talk("rush=12500000"));
+  const Result result =
+      run_stbpf(Arguments{"run", program(name), "-o", output, "--stats", "stats", "--"} +
+                talk("rush=12500000"));
   EXPECT_TRUE(exited(result, 0));
   EXPECT_EQ(read_json("stats")["entries"].count(), 100'000'000);
   EXPECT_LT(result.peak_memory, 64 * kMiB + read_json("stats")["buffer_bytes"].count());

@@ -8,3 +8,4 @@ endfunction()
 
 stbpf_guest_tests(kernel_6.1 --kernel 6.1)
 stbpf_guest_tests(kernel_6.12 --kernel 6.12)
+stbpf_guest_tests(kernel_many_cpus --kernel 6.12 --possible-cpus 128 --filter ManyCpus*)

@@ -60,7 +60,6 @@ int fails_late(void *ctx)
 	__u32 *count;
 
 	STBPF_ENTRY(out, ctx);
-#pragma unroll
 	for (__u32 i = 0; i < 100; i++)
 		stbpf_write(out, &i, sizeof(i));
 	count = bpf_map_lookup_elem(&counts, &key);

@@ -6,10 +6,10 @@
 char LICENSE[] SEC("license") = "GPL";
 STBPF_MODE(merged);
 
-#define SAY_IF(condition, kind)                              \
-	do {                                                 \
-		STBPF_ENTRY(out, ctx);                       \
-		if (condition)                               \
+#define SAY_IF(condition, kind)                                    \
+	do {                                                       \
+		STBPF_ENTRY(out, ctx);                             \
+		if (condition)                                     \
 			stbpf_write(out, kind "\n", sizeof(kind)); \
 	} while (0)
 

@@ -4,7 +4,11 @@
 char LICENSE[] SEC("license") = "GPL";
 STBPF_MODE(merged);
 
-enum colour { RED, GREEN, BLUE = 7 };
+enum colour {
+	RED,
+	GREEN,
+	BLUE = 7
+};
 
 const volatile __s8 small = 1;
 const volatile __u64 large = 2;

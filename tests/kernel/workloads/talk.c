@@ -223,15 +223,15 @@ static const struct step {
 	void (*with_number)(long);
 	void (*with_text)(const char *);
 } steps[] = {
-	{"say", NULL, say},		   /* a line */
-	{"count", count, NULL},		   /* that many numbered lines; -1 for no end */
-	{"hop", hop, NULL},		   /* the same, each on another CPU */
-	{"relay", relay, NULL},		   /* the same, from threads that take turns */
-	{"width", set_width, NULL},	   /* pads numbered lines to that many bytes */
-	{"pace", set_pace, NULL},	   /* sleeps 1 ms after that many of them */
-	{"rush", rush, NULL},		   /* that many empty calls */
-	{"letters", say_letters, NULL},	   /* one entry of that length */
-	{"dirty", dirty, NULL},		   /* that many KiB of 0xff */
+	{"say", NULL, say},		/* a line */
+	{"count", count, NULL},		/* that many numbered lines; -1 for no end */
+	{"hop", hop, NULL},		/* the same, each on another CPU */
+	{"relay", relay, NULL},		/* the same, from threads that take turns */
+	{"width", set_width, NULL},	/* pads numbered lines to that many bytes */
+	{"pace", set_pace, NULL},	/* sleeps 1 ms after that many of them */
+	{"rush", rush, NULL},		/* that many empty calls */
+	{"letters", say_letters, NULL}, /* one entry of that length */
+	{"dirty", dirty, NULL},		/* that many KiB of 0xff */
 	{"unreadable", say_unreadable, NULL},
 	{"ids", say_ids, NULL},
 	{"ask-exit", ask_exit, NULL},

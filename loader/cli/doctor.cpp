@@ -1,0 +1,63 @@
+#include "loader/cli/doctor.h"
+
+#include <fmt/format.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "formats/base/text.h"
+#include "loader/kernel/cpus.h"
+#include "loader/kernel/host_checks.h"
+
+namespace stbpf {
+namespace {
+
+HostCheck check_compiler() {
+  HostCheck check{"clang", "stbpf build", std::nullopt};
+  const char* path = getenv("PATH");
+  for (std::string_view rest = path != nullptr ? path : ""; !rest.empty();) {
+    if (access((Path(take_until(rest, ':')) / "clang").c_str(), X_OK) == 0) {
+      return check;
+    }
+  }
+  check.failure =
+      Error("it is not in PATH",
+            "Install clang 14 or later, or build on another machine and copy the object.");
+  return check;
+}
+
+std::string describe(const HostCheck& check) {
+  std::string text = fmt::format("{:<4} {:<16} {}\n", check.failure ? "NO" : "yes", check.name,
+                                 check.needed_for.empty() ? "every run" : check.needed_for);
+  if (check.failure) {
+    text += fmt::format("       Why: {}.\n       Fix: {}\n", check.failure->what(),
+                        check.failure->remedy());
+  }
+  return text;
+}
+
+}  // namespace
+
+int doctor(const DoctorOptions& /*options*/) {
+  std::vector<HostCheck> checks = check_host();
+  const bool can_trace = std::ranges::none_of(
+      checks, [](const HostCheck& check) { return check.failure && check.needed_for.empty(); });
+  checks.push_back(check_compiler());
+
+  utsname host{};
+  uname(&host);
+  std::string text = fmt::format("Linux {} on {}, with {} of {} CPUs online\n\n", host.release,
+                                 host.machine, online_cpus().size(), cpu_limit());
+  text += fmt::format("{:<4} {:<16} {}\n", "Has", "Feature", "Needed for");
+  for (const HostCheck& check : checks) {
+    text += describe(check);
+  }
+  text += can_trace ? "\nstbpf can trace here.\n"
+                    : "\nstbpf cannot trace here yet. Fix the first NO, then run this again to "
+                      "check the rest.\n";
+  write_all(STDOUT_FILENO, as_bytes(text), "standard output");
+  return can_trace ? kComplete : kFailed;
+}
+
+}  // namespace stbpf

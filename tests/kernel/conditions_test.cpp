@@ -1,0 +1,289 @@
+// Hosts that make tracing hard, and runs that last.
+#include <algorithm>
+#include <set>
+
+#include "formats/base/units.h"
+#include "tests/kernel/fixture/system.h"
+#include "tests/kernel/fixture/talk.h"
+
+namespace stbpf::test {
+namespace {
+
+using std::to_string;
+using testing::ContainsRegex;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+// Changes a file of /proc or /sys for the length of a test. For guests only.
+class Setting {
+ public:
+  Setting(std::string path, const std::string& value)
+      : path_(std::move(path)), old_(contents(path_)) {
+    set(value);
+  }
+  ~Setting() { run({"sh", "-c", "echo -n \"$0\" >$1", old_, path_}); }
+
+  void set(const std::string& value) const { write_file(path_, value); }
+
+ private:
+  std::string path_;
+  std::string old_;
+};
+
+Setting set_online(int cpu, bool online) {
+  return {"/sys/devices/system/cpu/cpu" + to_string(cpu) + "/online", online ? "1" : "0"};
+}
+
+std::vector<uint64_t> cpus_in(const std::string& json) {
+  std::vector<uint64_t> cpus;
+  for (const Json& record : json_lines(json)) {
+    cpus.push_back(record["cpu"].count());
+  }
+  return cpus;
+}
+
+TEST(GuestCpus, ASparseListIsTraced) {
+  const Setting one = set_online(1, false);
+  const Setting six = set_online(6, true);
+  const Result result =
+      run_stbpf(run_say({"--format", "json"}, "cpu=6 count cpu=0 count cpu=3 count"));
+  EXPECT_TRUE(exited(result, 0));
+  EXPECT_THAT(cpus_in(result.out), ElementsAre(6, 0, 3));
+}
+
+TEST(GuestCpus, OneThatGoesOffAndOnKeepsItsEntriesAndIsTracedAgain) {
+  const Process loader =
+      start_stbpf(run_say({},
+                          "width=100 await=go cpu=2 count=500 cpu=0 touch=left await=back cpu=2 "
+                          "count=500 await=settled count=500"));
+  loader.pause();
+  write_file("go", "");
+  ASSERT_TRUE(eventually([] { return exists("left"); }));
+  const Setting two = set_online(2, false);
+  loader.resume();
+  loader.wait_for_output("\n500 ");
+  two.set("1");
+  write_file("back", "");
+  loader.wait_for_output("\n1000 ");
+  write_file("settled", "");
+  const Result result = loader.wait();
+  EXPECT_TRUE(accounts_for(result.out, 1500));
+  EXPECT_TRUE(counts(result.out.substr(0, 50'000), 1, 500));
+  EXPECT_TRUE(counts(result.out.substr(result.out.size() - 50'000), 1001, 1500));
+}
+
+TEST(GuestCpus, OneThatComesOnlineDuringARunIsTraced) {
+  const Process loader =
+      start_stbpf(run_say({}, "width=100 await=online cpu=5 count=500 await=settled count=500"));
+  const Setting five = set_online(5, true);
+  write_file("online", "");
+  loader.wait_for_output("500 ");
+  write_file("settled", "");
+  const Result result = loader.wait();
+  EXPECT_TRUE(accounts_for(result.out, 1000));
+  EXPECT_TRUE(counts(result.out.substr(result.out.size() - 50'000), 501, 1000));
+}
+
+uint64_t free_memory() {
+  const std::string text = contents("/proc/meminfo");
+  return std::stoul(text.substr(text.find("MemFree:") + 8)) * kKiB;
+}
+
+TEST(ManyCpus, FourOnlineOfManyPossibleStayWithinTheMemoryTotal) {
+  const uint64_t before = free_memory();
+  const Process loader = start_stbpf(run_say({}, "hop=100 await=measured"));
+  loader.wait_for_output("\n100\n");
+  EXPECT_LT(before - free_memory(), 512 * kMiB);
+  write_file("measured", "");
+  const Result result = loader.wait();
+  EXPECT_TRUE(exited(result, 0));
+  EXPECT_TRUE(counts(result.out, 1, 100));
+}
+
+TEST(ManyCpus, TheHighestIsTraced) {
+  const Setting highest = set_online(127, true);
+  const Result result = run_stbpf(run_say({"--format", "json"}, "cpu=127 count cpu=0 count"));
+  EXPECT_THAT(cpus_in(result.out), ElementsAre(127, 0));
+}
+
+const std::vector<int> tracing_capabilities{CAP_BPF, CAP_PERFMON};
+constexpr const char* kParanoia = "/proc/sys/kernel/perf_event_paranoid";
+
+TEST(GuestRights, BpfAndPerfmonAreEnough) {
+  const Setting paranoia(kParanoia, "2");
+  const Result result = run_stbpf_as_nobody(run_say({}, "fork count=3"), tracing_capabilities);
+  EXPECT_TRUE(exited(result, 0));
+  EXPECT_EQ(result.out, "1\n2\n3\n");
+}
+
+TEST(GuestRights, TheCommandDoesNotInheritThem) {
+  const Setting paranoia(kParanoia, "2");
+  const Result result = run_stbpf_as_nobody(
+      {"run", program("say"), "-o", "out", "--", "grep", "CapEff", "/proc/self/status"},
+      tracing_capabilities);
+  EXPECT_EQ(result.out, "CapEff:\t0000000000000000\n");
+}
+
+TEST(GuestRights, DebiansStricterParanoiaIsNamed) {
+  const Setting paranoia(kParanoia, "3");
+  for (const Arguments& command : {run_say({}, "count"), Arguments{"doctor"}}) {
+    const Result result = run_stbpf_as_nobody(command, tracing_capabilities);
+    EXPECT_TRUE(exited(result, 1));
+    EXPECT_THAT(result.out + result.err, HasSubstr("perf_event_paranoid"));
+  }
+}
+
+TEST(Rights, WhatIsMissingIsNamedAndNothingHappens) {
+  const Result none = run_stbpf_as_nobody(run_say({"-o", "out"}, "touch=started"), {});
+  EXPECT_TRUE(exited(none, 1));
+  EXPECT_THAT(none.err, HasSubstr("CAP_BPF"));
+  const Result some = run_stbpf_as_nobody(run_say({"-o", "out"}, "touch=started"), {CAP_BPF});
+  EXPECT_TRUE(exited(some, 1));
+  EXPECT_THAT(some.err, HasSubstr("CAP_PERFMON"));
+  EXPECT_FALSE(exists("started"));
+  EXPECT_FALSE(exists("out"));
+}
+
+TEST(GuestMemory, ALowLockLimitShrinksTheBuffersAndSaysSo) {
+  const Setting paranoia(kParanoia, "2");
+  const Result result = run_stbpf_as_nobody(run_say({}, "hop=9"), tracing_capabilities, 64 * kKiB);
+  EXPECT_TRUE(exited(result, 0));
+  EXPECT_TRUE(counts(result.out, 1, 9));
+  EXPECT_THAT(result.err, HasSubstr("ulimit -l"));
+}
+
+TEST(GuestMemory, ALimitThatLeavesNoRoomIsNamed) {
+  const Setting paranoia(kParanoia, "2");
+  const Setting allowance("/proc/sys/kernel/perf_event_mlock_kb", "0");
+  const Result result = run_stbpf_as_nobody(run_say({}, "touch=started"), tracing_capabilities, 0);
+  EXPECT_TRUE(exited(result, 1));
+  EXPECT_THAT(result.err, HasSubstr("ulimit -l"));
+  EXPECT_FALSE(exists("started"));
+}
+
+TEST(GuestWithoutBtf, IsToldToPassAFileWhichThenWorks) {
+  write_file("kernel.btf", contents("/sys/kernel/btf/vmlinux"));
+  const Launch hidden = with_tmpfs("/sys/kernel/btf", "4k");
+  const Result refused = run_stbpf(run_say({}, "touch=started"), hidden);
+  EXPECT_TRUE(exited(refused, 1));
+  EXPECT_THAT(refused.err, HasSubstr("--btf"));
+  EXPECT_FALSE(exists("started"));
+  EXPECT_THAT(run_stbpf({"doctor"}, hidden).out, ContainsRegex("NO +kernel BTF.*--btf FILE"));
+
+  const Result result =
+      run_stbpf(run_say({"--btf", "kernel.btf", "--annotate"}, "fork say=hello"), hidden);
+  EXPECT_TRUE(exited(result, 0));
+  EXPECT_THAT(result.out, ContainsRegex("talk.*hello"));
+}
+
+TEST(GuestDoctor, FindsEveryKernelFeatureAndNoCompiler) {
+  const Result result = run_stbpf({"doctor"});
+  EXPECT_TRUE(exited(result, 0));
+  std::vector<std::string> missing = lines(result.out);
+  std::erase_if(missing, [](const std::string& line) { return !line.starts_with("NO"); });
+  EXPECT_THAT(missing, ElementsAre(HasSubstr("clang"))) << result.out;
+  EXPECT_THAT(result.out, ContainsRegex("yes +kprobes"));
+}
+
+TEST(GuestDoctor, SaysWhatTwoCapabilitiesLeaveOut) {
+  const Setting paranoia(kParanoia, "2");
+  const Result result = run_stbpf_as_nobody({"doctor"}, tracing_capabilities, 64 * kKiB);
+  EXPECT_TRUE(exited(result, 0));
+  for (const std::string feature : {"locked memory", "tracefs", "kernel symbols"}) {
+    EXPECT_THAT(result.out, ContainsRegex("NO +" + feature));
+  }
+}
+
+TEST(Doctor, NamesTheMissingRightsAndFails) {
+  const Result result = run_stbpf_as_nobody({"doctor"}, {});
+  EXPECT_TRUE(exited(result, 1));
+  EXPECT_THAT(result.out, HasSubstr("lacks CAP_BPF and CAP_PERFMON"));
+  EXPECT_THAT(result.out, Not(HasSubstr("kprobes")));
+}
+
+Arguments record(const Arguments& programs_and_options, const std::string& steps) {
+  return Arguments{"record"} + programs_and_options +
+         Arguments{"-o", "trace", "--stats", "stats", "--"} + talk(steps);
+}
+
+// The text of a trace, which must be complete.
+std::string report(const std::string& trace) {
+  const Result result = run_stbpf({"report", trace});
+  EXPECT_TRUE(exited(result, 0)) << trace;
+  return result.out;
+}
+
+uint64_t bytes_under(const std::string& directory) {
+  uint64_t bytes = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(directory)) {
+    bytes += entry.is_regular_file() ? entry.file_size() : 0;
+  }
+  return bytes;
+}
+
+// A snapshot is whole once it can be reported.
+void await_snapshot(const std::string& trace, const std::string& text) {
+  ASSERT_TRUE(eventually([&] {
+    return exists(trace) && run_stbpf({"report", trace}).out.find(text) != std::string::npos;
+  }));
+}
+
+TEST(FlightRecorder, KeepsTheNewestHistoryOffTheDiskUntilASignalAndGoesOn) {
+  const Process loader =
+      start_stbpf(record({program("say"), "--flight-recorder", "256K"},
+                         "nth-cpu=0 width=100 count=20000 touch=said await=saved count=100"));
+  ASSERT_TRUE(eventually([] { return exists("said"); }));
+  EXPECT_LT(bytes_under("trace"), 16 * kKiB);
+  loader.signal(SIGUSR2);
+  await_snapshot("trace/1", "\n20000 ");
+  write_file("saved", "");
+  EXPECT_TRUE(exited(loader.wait(), 0));
+  EXPECT_EQ(read_json("stats")["lost"].count(), 0);
+
+  const std::string first = report("trace/1");
+  EXPECT_GT(first.size(), 128 * kKiB);
+  EXPECT_LT(first.size(), 512 * kKiB);
+  EXPECT_TRUE(counts(first, numbers_in(first).at(0), 20000));
+  const std::string last = report("trace/2");
+  EXPECT_TRUE(counts(last, numbers_in(last).at(0), 20100));
+}
+
+TEST(FlightRecorder, ASnapshotHoldsItsTriggerThoughAFloodFollows) {
+  const Result result =
+      run_stbpf(record({program("say"), program("answer"), "--flight-recorder", "256K"},
+                       "count=3 ask-snapshot width=1000 count=3000"));
+  EXPECT_TRUE(exited(result, 0));
+  EXPECT_THAT(report("trace/1"), HasSubstr("1\nheard\n2\nheard\n3\nheard\ntrigger\n"));
+}
+
+TEST(FlightRecorder, AStormOfTriggersIsCoalescedAndCounted) {
+  const Result result =
+      run_stbpf(record({program("say"), "--flight-recorder", "256K"}, "ask-snapshot=5000"));
+  EXPECT_TRUE(exited(result, 0));
+  EXPECT_THAT(names_in("trace"), ElementsAre("1", "2"));
+  EXPECT_EQ(read_json("stats")["snapshots_suppressed"].count(), 4999);
+}
+
+TEST(Rotation, BoundsTheDiskAndThePiecesReadAsOneOrAlone) {
+  const Result result =
+      run_stbpf(record({program("say"), "--rotate", "1M,3"}, "width=1000 pace=20 count=12000"));
+  EXPECT_TRUE(exited(result, 0));
+  EXPECT_EQ(read_json("stats")["entries"].count(), 12000);
+  EXPECT_LT(bytes_under("trace"), 4 * kMiB);
+
+  const std::string whole = report("trace");
+  EXPECT_GT(whole.size(), kMiB);
+  EXPECT_TRUE(counts(whole, numbers_in(whole).at(0), 12000));
+  std::set<uint64_t> in_pieces;
+  for (const auto& piece : std::filesystem::directory_iterator("trace")) {
+    if (piece.is_directory()) {
+      std::ranges::copy(numbers_in(report(piece.path())),
+                        std::inserter(in_pieces, in_pieces.end()));
+    }
+  }
+  EXPECT_EQ(in_pieces.size(), numbers_in(whole).size());
+}
+
+}  // namespace
+}  // namespace stbpf::test
