@@ -12,7 +12,10 @@ namespace {
 
 // When the cache has this much, it starts again.
 constexpr size_t kMostBytes = 64 * kMiB;
+constexpr size_t kMostNames = size_t{512} * 1024;
 constexpr size_t kMostFiles = 4096;
+// Roughly what the tables spend on each text.
+constexpr size_t kTextOverhead = 96;
 
 class CachingSymbolizer final : public Symbolizer {
  public:
@@ -30,32 +33,52 @@ class CachingSymbolizer final : public Symbolizer {
       return {&kUnknown, 1};
     }
     const uint64_t offset = address + region.shift;
-    const auto* known = frames_[back].find(region.file.get(), offset);
-    return known != nullptr ? *known : learn(region.file, offset, back);
+    const Name* known = names_.find(region.file.get(), offset);
+    const Name name = known != nullptr ? *known : learn(region.file, offset);
+    Frame& function = name.frames[name.count - 1];
+    function.offset = function.symbol.empty() ? 0 : name.offset + back;
+    return {name.frames, name.count};
   }
 
  private:
   static constexpr Frame kUnknown{};
 
-  [[gnu::noinline]] std::span<const Frame> learn(const CodeFilePtr& file, uint64_t offset,
-                                                 uint64_t back) {
-    if (bytes_ > kMostBytes || files_.size() > kMostFiles) {
+  // Without lines, all addresses in a function share one Frame, which is given its offset on use.
+  struct Name {
+    Frame* frames = nullptr;
+    uint32_t count = 0;
+    uint32_t offset = 0;
+  };
+
+  [[gnu::noinline]] Name learn(const CodeFilePtr& file, uint64_t offset) {
+    if (bytes_ > kMostBytes || names_.size() >= kMostNames || files_.size() > kMostFiles) {
       forget();
     }
     const std::span<const Frame> found = source_->name(file, offset);
-    const std::span<Frame> kept = copy(found, frame_memory_);
+    Name name{.count = static_cast<uint32_t>(found.size()),
+              .offset = static_cast<uint32_t>(found.back().offset)};
+    const uint64_t start = found[0].symbol.empty() ? kNoEnd : offset - name.offset;
+    if (found.size() > 1 || !found[0].file.empty()) {
+      name.frames = keep(file, found);
+    } else if (Frame* const* shared = functions_.find(file.get(), start)) {
+      name.frames = *shared;
+    } else {
+      name.frames = keep(file, found);
+      functions_.set(file.get(), start, name.frames);
+    }
+    names_.set(file.get(), offset, name);
+    return name;
+  }
+
+  Frame* keep(const CodeFilePtr& file, std::span<const Frame> frames) {
+    files_.insert(file);
+    const std::span<Frame> kept = copy(frames, frame_memory_);
     for (Frame& frame : kept) {
       frame.symbol = keep(frame.symbol);
       frame.module = keep(frame.module);
       frame.file = keep(frame.file);
     }
-    if (!kept.back().symbol.empty()) {
-      kept.back().offset += back;
-    }
-    files_.insert(file);
-    frames_[back].set(file.get(), offset, kept);
-    bytes_ += kOverhead;
-    return kept;
+    return kept.data();
   }
 
   std::string_view keep(std::string_view text) {
@@ -65,7 +88,7 @@ class CachingSymbolizer final : public Symbolizer {
     if (const auto known = texts_.find(text); known != texts_.end()) {
       return *known;
     }
-    bytes_ += kOverhead;
+    bytes_ += kTextOverhead;
     return *texts_.emplace(copy<char>(text, text_memory_).data(), text.size()).first;
   }
 
@@ -78,9 +101,8 @@ class CachingSymbolizer final : public Symbolizer {
   }
 
   void forget() {
-    for (auto& table : frames_) {
-      table.clear();
-    }
+    names_.clear();
+    functions_.clear();
     files_.clear();
     texts_.clear();
     frame_memory_.release();
@@ -88,12 +110,10 @@ class CachingSymbolizer final : public Symbolizer {
     bytes_ = 0;
   }
 
-  // Roughly what a table spends on each thing in it.
-  static constexpr size_t kOverhead = 96;
-
   std::unique_ptr<CodeSource> source_;
   RegionCache regions_;
-  std::array<PlaceTable<std::span<const Frame>>, 2> frames_;  // of instructions, and of calls
+  PlaceTable<Name> names_;
+  PlaceTable<Frame*> functions_;  // by where they start
   std::unordered_set<CodeFilePtr> files_;
   std::unordered_set<std::string_view> texts_;
   std::pmr::monotonic_buffer_resource frame_memory_;

@@ -16,7 +16,7 @@ namespace {
 // Past this many files, names are not left to the end: the files might be out of reach by then.
 constexpr size_t kMostWaitingFiles = 128;
 // Past these, what has been written is forgotten, and is written again if it comes up.
-constexpr size_t kMostPlaces = size_t{256} * 1024;
+constexpr size_t kMostPlaces = size_t{512} * 1024;
 constexpr size_t kMostFiles = 4096;
 constexpr size_t kMostRegions = size_t{32} * 1024;
 
@@ -76,7 +76,7 @@ class SymbolSaver::State {
       // These names could not be found again after a reboot.
       write_name(file, offset);
     }
-    const bool is_full = noted_.size() > kMostPlaces || writer_->file_count() > kMostFiles ||
+    const bool is_full = noted_.size() >= kMostPlaces || writer_->file_count() > kMostFiles ||
                          writer_->string_count() > kMostPlaces;
     if (is_full || waiting_.size() > kMostWaitingFiles) {
       write_waiting_names();

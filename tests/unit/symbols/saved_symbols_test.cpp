@@ -1,0 +1,175 @@
+#include "formats/symbols/saved_symbols.h"
+
+#include "formats/base/error.h"
+#include "formats/symbols/symbol_format.h"
+#include "formats/symbols/symbol_saver.h"
+#include "tests/unit/symbols/samples.h"
+
+namespace stbpf {
+namespace {
+
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+class Saved : public SampleTest {
+ protected:
+  void SetUp() override {
+    SampleTest::SetUp();
+    compile("library.so");
+    map("library.so");
+    entry = function_in("library.so", "entry").address;
+    helper = function_in("library.so", "private_helper");
+    shell("mkdir trace piece");
+  }
+
+  // All that `symbolizer` says of the helper's instructions.
+  std::string helper_frames(Symbolizer& symbolizer) const {
+    std::string text;
+    for (uint64_t offset = 0; offset < helper.size; ++offset) {
+      for (const bool is_return_address : {false, true}) {
+        text += describe(symbolizer.name({STBPF_SPACE_USER, kPid, 5},
+                                         kBase + helper.address + offset, is_return_address));
+      }
+    }
+    return text;
+  }
+
+  void save_helper(const SymbolOptions& options) {
+    SymbolSaver saver(history, options);
+    saver.begin("trace");
+    helper_frames(saver);
+    saver.finish();
+    EXPECT_EQ(saver.size(), std::filesystem::file_size("trace/symbols"));
+  }
+
+  static std::unique_ptr<Symbolizer> load(const SymbolOptions& options = {},
+                                          const std::vector<Path>& directories = {"trace"}) {
+    SavedSymbols saved = load_saved_symbols(directories, options);
+    EXPECT_THAT(saved.damage, IsEmpty());
+    return std::move(saved.symbolizer);
+  }
+
+  uint64_t entry = 0;
+  Function helper;
+};
+
+TEST_F(Saved, NamesEqualTheLiveOnesWithNoBinaryAtHand) {
+  const std::string plain = helper_frames(*make_live_symbolizer(history, {}));
+  const std::string with_lines = helper_frames(*make_live_symbolizer(history, {.lines = true}));
+  ASSERT_THAT(with_lines, HasSubstr("area() const+0/0"));
+  save_helper({.lines = true});
+  shell("rm library.so");
+  EXPECT_EQ(helper_frames(*load()), plain);
+  EXPECT_EQ(helper_frames(*load({.lines = true})), with_lines);
+}
+
+TEST_F(Saved, LinesThatWereNotSavedComeFromTheBinaryIfItIsThere) {
+  const std::string plain = helper_frames(*make_live_symbolizer(history, {}));
+  const std::string with_lines = helper_frames(*make_live_symbolizer(history, {.lines = true}));
+  save_helper({});
+  EXPECT_EQ(helper_frames(*load({.lines = true})), with_lines);
+  shell("rm library.so");
+  EXPECT_EQ(helper_frames(*load({.lines = true})), plain);
+}
+
+TEST_F(Saved, AfterAKillNamesComeFromTheSameBuildOrNotAtAll) {
+  SymbolSaver saver(history, {});
+  saver.begin("trace");
+  name_at(saver, entry);
+  saver.flush();
+  EXPECT_EQ(name_at(*load(), entry)[0].symbol, "entry");
+  shell("mv library.so piece");
+  compile("library.so", "-DENTRY=other");
+  EXPECT_EQ(name_at(*load(), entry)[0].symbol, "");
+  EXPECT_EQ(name_at(*load({.paths = {"piece"}}), entry)[0].symbol, "entry");
+}
+
+TEST_F(Saved, EachPieceOpensAloneAndHoldsOnlyItsOwnNames) {
+  SymbolSaver saver(history, {});
+  saver.begin("trace");
+  name_at(saver, entry);
+  name_at(saver, helper.address);
+  saver.finish();
+  saver.begin("piece");
+  name_at(saver, entry);
+  saver.finish();
+  shell("rm library.so");
+  EXPECT_EQ(name_at(*load({}, {"piece"}), entry)[0].symbol, "entry");
+  EXPECT_THAT(*try_read_file("piece/symbols"), Not(HasSubstr("private_helper")));
+  EXPECT_EQ(name_at(*load({}, {"trace", "piece"}), helper.address)[0].symbol, "private_helper");
+}
+
+TEST_F(Saved, ATraceWithNoAddressesHasNoFile) {
+  SymbolSaver saver(history, {});
+  saver.begin("trace");
+  saver.flush();
+  saver.finish();
+  EXPECT_TRUE(std::filesystem::is_empty("trace"));
+  EXPECT_EQ(name_at(*load(), entry)[0].symbol, "");
+}
+
+TEST_F(Saved, MoreFilesThanTheSaverRemembersAreAllNamed) {
+  constexpr uint32_t kFiles = 5000;
+  const CodeIdentity identity = map("library.so")->identity();
+  SymbolSaver saver(history, {});
+  saver.begin("trace");
+  for (uint32_t pid = 1; pid <= kFiles; ++pid) {
+    history.add(std::array{MappingEvent{.pid = pid,
+                                        .time = 2,
+                                        .start = kBase,
+                                        .end = kBase * 2,
+                                        .file = std::make_shared<CodeFile>(identity)}});
+    name_at(saver, entry + pid % 2, 5, pid);
+  }
+  saver.finish();
+  shell("rm library.so");
+  const auto symbolizer = load();
+  for (uint32_t pid = 1; pid <= kFiles; ++pid) {
+    ASSERT_EQ(name_at(*symbolizer, entry + pid % 2, 5, pid)[0].symbol, "entry");
+  }
+}
+
+TEST_F(Saved, DamageIsReportedAndNeverGivesAWrongName) {
+  compile("other.so", "-DENTRY=other");
+  SymbolSaver saver(history, {});
+  saver.begin("trace");
+  name_at(saver, entry, 5);
+  saver.flush();
+  map("other.so", kPid, 10);
+  name_at(saver, entry, 15);
+  saver.flush();
+  history.add(std::array{MappingEvent{.kind = MappingEvent::Kind::exec, .pid = kPid, .time = 20}});
+  name_at(saver, entry, 25);
+  saver.finish();
+
+  const auto names = [this](Symbolizer& symbolizer) {
+    std::vector<std::string> found;
+    for (const uint64_t time : {5, 15, 25}) {
+      found.emplace_back(name_at(symbolizer, entry, time)[0].symbol);
+    }
+    return found;
+  };
+  EXPECT_THAT(names(*load()), testing::ElementsAre("entry", "other", ""));
+  const std::string whole = *try_read_file("trace/symbols");
+  for (size_t offset = 0; offset < whole.size(); ++offset) {
+    std::string flipped = whole;
+    flipped[offset] ^= 1;
+    replace_file("trace/symbols", flipped);
+    const SavedSymbols saved = load_saved_symbols(std::array{Path("trace")}, {});
+    ASSERT_THAT(saved.damage, testing::ElementsAre(HasSubstr("trace/symbols is damaged at offset")));
+    EXPECT_THAT(names(*saved.symbolizer),
+                testing::ElementsAre(testing::AnyOf("entry", ""), testing::AnyOf("other", ""), ""));
+    exercise_saved_symbols(as_bytes(whole).subspan(offset));
+  }
+}
+
+TEST_F(Saved, ANewerVersionIsRefused) {
+  const std::string block = "\x08\x02";
+  const symbol_format::BlockHeader header{2, symbol_format::checksum(block, 8)};
+  replace_file("trace/symbols", "STBPFSYM" + std::string(as_text(bytes_of(header))) + block);
+  EXPECT_THAT([] { load(); }, testing::ThrowsMessage<Error>(HasSubstr("version 2")));
+}
+
+}  // namespace
+}  // namespace stbpf
