@@ -3,6 +3,7 @@
 // Integers as text, eight digits at a time and with no branch on each digit. Each function needs
 // room for kDigitsMax bytes, and returns the end of what it wrote.
 
+#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -48,11 +49,18 @@ inline char* put_eight(char* to, uint32_t value) {
   return to + 8;
 }
 
+// Quicker than finding the zeros among the digits, and all later text waits for it.
+inline int count_decimal(uint32_t value) {
+  static constexpr std::array<uint32_t, 9> kPowers = {
+      1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, kEightPlaces};
+  const int guess = static_cast<int>(std::bit_width(value | 1)) * 1233 >> 12;  // times log10(2)
+  return guess + ((value | 1) >= kPowers[guess] ? 1 : 0);
+}
+
 inline char* put_up_to_eight(char* to, uint32_t value) {
-  const uint64_t spread = spread_decimal(value);
-  const int zeros = std::countr_zero(spread | uint64_t{1} << 56) / 8;
-  store_lowest_first(to, (spread + '0' * kEachByte) >> 8 * zeros);
-  return to + 8 - zeros;
+  const int count = count_decimal(value);
+  store_lowest_first(to, (spread_decimal(value) + '0' * kEachByte) >> 8 * (8 - count));
+  return to + count;
 }
 
 }  // namespace digits

@@ -42,7 +42,7 @@ class Literal {
 };
 
 // Reads and writes nothing beyond `text`, and makes no call for a short one.
-inline char* put_text(char* to, std::string_view text) {
+[[gnu::always_inline]] inline char* put_text(char* to, std::string_view text) {
   const char* from = text.data();
   const size_t size = text.size();
   const auto put_ends = [&]<size_t kPiece>() {

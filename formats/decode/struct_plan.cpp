@@ -47,21 +47,16 @@ double Value::floating() const {
   return std::bit_cast<double>(load<uint64_t>(at, swapped));
 }
 
-std::optional<StructRecord> read_struct(const StructPlan& plan, Bytes data, bool swapped) {
-  const Type& type = *plan.type;
-  if (data.size() < type.size) {
-    return std::nullopt;
-  }
-  StructRecord record{&plan, data.first(type.size), data.subspan(type.size), swapped};
-  Bytes rest = record.stacks;
-  for (uint32_t left = type.extent.stacks; left != 0; --left) {
-    const std::optional<StackRecord> stack = take_stack(rest, swapped);
+std::optional<Flaws> check_stacks(Bytes data, size_t count, bool swapped) {
+  Flaws flaws = 0;
+  for (; count != 0; --count) {
+    const std::optional<StackRecord> stack = take_stack(data, swapped);
     if (!stack) {
       return std::nullopt;
     }
-    record.flaws |= stack->flaws;
+    flaws |= stack->flaws;
   }
-  return rest.empty() ? std::optional(record) : std::nullopt;
+  return data.empty() ? std::optional(flaws) : std::nullopt;
 }
 
 BucketRange bucket_range(const Type& histogram, size_t index) {

@@ -98,7 +98,24 @@ struct StructRecord {
   Value value(const Step& step) const { return {step, memory.data() + step.offset, swapped}; }
 };
 
-std::optional<StructRecord> read_struct(const StructPlan& plan, Bytes data, bool swapped);
+// The flaws of the stacks in `data`, if it is exactly `count` of them.
+std::optional<Flaws> check_stacks(Bytes data, size_t count, bool swapped);
+
+inline std::optional<StructRecord> read_struct(const StructPlan& plan, Bytes data, bool swapped) {
+  const Type& type = *plan.type;
+  if (data.size() == type.size && type.extent.stacks == 0) [[likely]] {
+    return StructRecord{&plan, data, {}, swapped};
+  }
+  if (data.size() <= type.size) {
+    return std::nullopt;
+  }
+  const Bytes stacks = data.subspan(type.size);
+  const std::optional<Flaws> flaws = check_stacks(stacks, type.extent.stacks, swapped);
+  if (!flaws) {
+    return std::nullopt;
+  }
+  return StructRecord{&plan, data.first(type.size), stacks, swapped, *flaws};
+}
 
 // The values that one bucket of a histogram counts, both ends included.
 struct BucketRange {

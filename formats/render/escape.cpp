@@ -21,15 +21,49 @@ bool is_control(uint32_t letter) {
   return letter < 0x20 || (letter >= 0x7f && letter < 0xa0);
 }
 
-// How many bytes come before the first that is not printable ASCII, or is one of kSpecial.
+using Halves = std::array<uint64_t, 2>;
+
+// Sets each byte that is not plain: not printable ASCII, or one of kSpecial.
+template <char... kSpecial>
+Block find_special(Block block) {
+  return ((block < 0x20) | (block == 0x7f)) | (... | (block == kSpecial));
+}
+
 template <char... kSpecial>
 size_t count_plain(Block block) {
-  const Block found = ((block < 0x20) | (block == 0x7f)) | (... | (block == kSpecial));
-  auto halves = std::bit_cast<std::array<uint64_t, 2>>(found);
+  auto halves = std::bit_cast<Halves>(find_special<kSpecial...>(block));
   if constexpr (std::endian::native == std::endian::big) {
     halves = {swap_bytes(halves[0]), swap_bytes(halves[1])};
   }
   return (halves[0] != 0 ? std::countr_zero(halves[0]) : 64 + std::countr_zero(halves[1])) / 8;
+}
+
+// Every byte of a text of 1 to 16, and no other, in some order.
+Block gather(Bytes text) {
+  using Pair = uint64_t __attribute__((vector_size(16)));
+  const uint8_t* end = text.data() + text.size();
+  if (text.size() >= 8) {
+    return std::bit_cast<Block>(Pair{load<uint64_t>(text.data()), load<uint64_t>(end - 8)});
+  }
+  const uint64_t word =
+      text.size() >= 4
+          ? load<uint32_t>(text.data()) | uint64_t{load<uint32_t>(end - 4)} << 32
+          : (text[0] * 0x0101 | text[text.size() / 2] << 16 | uint64_t{end[-1]} << 24) *
+                0x100000001;
+  return std::bit_cast<Block>(Pair{word, word});
+}
+
+template <char... kSpecial>
+[[gnu::always_inline]] inline bool is_plain(Bytes text) {
+  if (text.empty()) {
+    return true;
+  }
+  Block found = find_special<kSpecial...>(gather(text.last(std::min(text.size(), sizeof(Block)))));
+  for (size_t at = 0; at + sizeof(Block) < text.size(); at += sizeof(Block)) {
+    found |= find_special<kSpecial...>(load<Block>(&text[at]));
+  }
+  const auto halves = std::bit_cast<Halves>(found);
+  return (halves[0] | halves[1]) == 0;
 }
 
 // A character that is not plain, or a byte that is not part of one.
@@ -51,7 +85,7 @@ Letter read_letter(const char* at, const char* end) {
 
 // Copies plain text a block at a time, and leaves each other letter to put_letter(to, letter).
 template <char... kSpecial, typename PutLetter>
-char* put_escaped(char* to, std::string_view text, PutLetter put_letter) {
+[[gnu::noinline]] char* put_mixed(char* to, std::string_view text, PutLetter put_letter) {
   const char* end = text.end();
   for (const char* at = text.begin(); at != end;) {
     Block block{};  // the NULs after a short one stop the count
@@ -71,6 +105,18 @@ char* put_escaped(char* to, std::string_view text, PutLetter put_letter) {
     }
   }
   return to;
+}
+
+// Nearly all text is plain, but for a newline at its end.
+template <char... kSpecial, typename PutLetter>
+char* put_escaped(char* to, std::string_view text, PutLetter put_letter) {
+  const bool is_line = text.ends_with('\n');
+  const std::string_view body(text.data(), text.size() - (is_line ? 1 : 0));
+  if (!is_plain<kSpecial...>(as_bytes(body))) {
+    return put_mixed<kSpecial...>(to, text, put_letter);
+  }
+  to = put_text(to, body);
+  return is_line ? put_letter(to, Letter{"\n", '\n', true}) : to;
 }
 
 // The escapes that C and JSON share. Null if the letter has none.

@@ -63,7 +63,7 @@ void append_stack_lines(TextBuffer& out, const StackRecord& stack, const TextSty
   }
 }
 
-void TextEmitter::label(const Step& step, size_t index) {
+[[gnu::always_inline]] inline void TextEmitter::label(const Step& step, size_t index) {
   char* to = line_.reserve(step.name.size() + 2);
   *to = step.is_element() ? ',' : ' ';
   to += index != 0 ? 1 : 0;

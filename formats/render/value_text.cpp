@@ -127,11 +127,7 @@ uint64_t own_bits(const Value& value) {
 
 }  // namespace
 
-void append_number(TextBuffer& out, const Value& value) {
-  if (value.step.size <= sizeof(uint64_t)) [[likely]] {
-    append_integer(out, value.bits(), value.step.is_signed);
-    return;
-  }
+void append_wide_number(TextBuffer& out, const Value& value) {
   const WideInteger wide = value.wide();
   const auto bits = static_cast<__uint128_t>(wide.high) << 64 | wide.low;
   if (value.step.is_signed) {

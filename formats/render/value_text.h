@@ -2,12 +2,21 @@
 
 // Values as people read them.
 
+#include "formats/base/digits.h"
 #include "formats/decode/struct_plan.h"
 
 namespace stbpf {
 
+void append_wide_number(TextBuffer& out, const Value& value);
+
 // An integer, boolean, enum or pointer in decimal, whatever its hint.
-void append_number(TextBuffer& out, const Value& value);
+[[gnu::always_inline]] inline void append_number(TextBuffer& out, const Value& value) {
+  if (value.step.size <= sizeof(uint64_t)) [[likely]] {
+    append_integer(out, value.bits(), value.step.is_signed);
+  } else {
+    append_wide_number(out, value);
+  }
+}
 
 // Appends "NAME", or "A|B|0x40" for flags. Returns false instead if the value has no name.
 bool append_enumerator(TextBuffer& out, const Value& value);

@@ -1,0 +1,2 @@
+stbpf_unit_tests(btf stbpf_render)
+target_compile_definitions(unit_btf PRIVATE STBPF_CLANG="${STBPF_CLANG}")
