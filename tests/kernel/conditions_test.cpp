@@ -15,26 +15,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-// Changes a file of /proc or /sys for the length of a test. For guests only.
-class Setting {
- public:
-  Setting(std::string path, const std::string& value)
-      : path_(std::move(path)), old_(contents(path_)) {
-    set(value);
-  }
-  ~Setting() { run({"sh", "-c", "echo -n \"$0\" >$1", old_, path_}); }
-
-  void set(const std::string& value) const { write_file(path_, value); }
-
- private:
-  std::string path_;
-  std::string old_;
-};
-
-Setting set_online(int cpu, bool online) {
-  return {"/sys/devices/system/cpu/cpu" + to_string(cpu) + "/online", online ? "1" : "0"};
-}
-
 std::vector<uint64_t> cpus_in(const std::string& json) {
   std::vector<uint64_t> cpus;
   for (const Json& record : json_lines(json)) {

@@ -16,6 +16,9 @@ int BPF_PROG(on_talk, struct pt_regs *regs, long id)
 	switch (BPF_CORE_READ(regs, di)) {
 	case TALK_SAY:
 		stbpf_write_user(out, BPF_CORE_READ(regs, si), BPF_CORE_READ(regs, dx));
+#ifdef WITH_STACKS
+		stbpf_user_stack(out);
+#endif
 		break;
 	case TALK_ASK_EXIT:
 		stbpf_exit();
