@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/base/bytes.h"
+#include "formats/btf/dwarf_enums.h"
 #include "formats/schema/type.h"
 
 struct btf;
@@ -9,7 +9,6 @@ struct btf_type;
 namespace stbpf {
 
 // Fills in the enumerators of `type`, which has its size, and whether it is signed or flags.
-// `object` is the ELF file that the BTF came from, or empty.
-void read_enumerators(Type& type, const btf* types, const btf_type* source, Bytes object);
+void read_enumerators(Type& type, const btf* types, const btf_type* source, DwarfEnums& dwarf);
 
 }  // namespace stbpf

@@ -122,7 +122,7 @@ Type BtfImporter::convert(const Resolved& resolved, size_t depth) {
     case BTF_KIND_ENUM:
     case BTF_KIND_ENUM64: {
       Type type{.kind = Kind::enumeration, .name = resolved.name, .size = source->size};
-      read_enumerators(type, btf_, source, object_);
+      read_enumerators(type, btf_, source, dwarf_);
       return type;
     }
     case BTF_KIND_ARRAY: return convert_array(source, depth);

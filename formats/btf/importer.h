@@ -16,7 +16,7 @@
 #include <map>
 #include <string>
 
-#include "formats/base/bytes.h"
+#include "formats/btf/dwarf_enums.h"
 #include "formats/schema/schema.h"
 
 struct btf;
@@ -26,10 +26,9 @@ namespace stbpf {
 
 class BtfImporter {
  public:
-  // All three outlive the importer. `object` is the ELF file that the BTF came from: before
-  // version 15, clang leaves the sign and the upper half of enumerators to its DWARF.
+  // All three outlive the importer. `object` is the ELF file that the BTF came from.
   BtfImporter(const btf* types, Schema& schema, Bytes object = {})
-      : btf_(types), schema_(schema), object_(object) {}
+      : btf_(types), schema_(schema), dwarf_(object) {}
 
   // Adds a type and those inside it, each once. Throws an Error for one that cannot be shown.
   TypeId import(uint32_t btf_id) { return import(btf_id, 0); }
@@ -48,7 +47,7 @@ class BtfImporter {
 
   const btf* btf_;
   Schema& schema_;
-  Bytes object_;
+  DwarfEnums dwarf_;
   std::map<std::pair<uint32_t, Hint>, TypeId> imported_;
 };
 
