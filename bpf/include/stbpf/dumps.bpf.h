@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+/* Records of registers and of memory. Include <stbpf/stbpf.bpf.h> instead. */
+#ifndef STBPF_DUMPS_BPF_H
+#define STBPF_DUMPS_BPF_H
+
+#include <stbpf/sources.bpf.h>
+
+#if defined(__TARGET_ARCH_x86)
+#define STBPF_MACHINE 62 /* EM_X86_64 */
+#elif defined(__TARGET_ARCH_arm64)
+#define STBPF_MACHINE 183 /* EM_AARCH64 */
+#else
+#define STBPF_MACHINE 0 /* EM_NONE */
+#endif
+
+/* Appends registers. If they cannot be read they are zeros, and the entry is flagged. */
+static __always_inline void stbpf_regs(struct stbpf_entry *out, const struct pt_regs *regs)
+{
+	__u8 *data = stbpf_record(out, STBPF_TAG_REGS, sizeof(__u32) + sizeof(*regs));
+
+	if (!data)
+		return;
+	STBPF_STORE(__u32, data, STBPF_MACHINE);
+	if (bpf_probe_read_kernel(data + sizeof(__u32), sizeof(*regs), regs))
+		stbpf_flag(out, STBPF_ENTRY_UNREADABLE);
+}
+
+/* Appends an address and the `len` bytes there, or says that they could not be read. */
+#define stbpf_memory(out, ptr, len) stbpf_dump(out, (const void *)(ptr), len, STBPF_SPACE_OF(ptr))
+
+/* The same for the current task's memory. */
+#define stbpf_memory_user(out, ptr, len) stbpf_memory(out, stbpf_user(ptr), len)
+
+static __always_inline void stbpf_dump(struct stbpf_entry *out, const void *from, __u64 size,
+				       enum stbpf_space space)
+{
+	struct stbpf_source source = {
+		.address = from,
+		.length = size,
+		.reading = STBPF_READ_MEMORY,
+		.space = space,
+	};
+	struct stbpf_memory_record *record;
+	__u64 slot;
+
+	if (size > STBPF_ENTRY_MAX) {
+		stbpf_fail(out, STBPF_FAILED_TOO_LARGE);
+		return;
+	}
+	record = (void *)stbpf_record(out, STBPF_TAG_MEMORY, sizeof(*record));
+	if (!record)
+		return;
+	*record = (struct stbpf_memory_record){.address = (__u64)from, .size = size, .space = space};
+	slot = stbpf_append_source(STBPF_LEND(out), &source);
+	record->status = slot >> 32;
+	stbpf_grow_record((__u8 *)record, slot);
+}
+
+#endif /* STBPF_DUMPS_BPF_H */

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* Records of structs, which the object's BTF describes. Include <stbpf/stbpf.bpf.h> instead. */
+#ifndef STBPF_EMIT_BPF_H
+#define STBPF_EMIT_BPF_H
+
+#include <stbpf/saved_stacks.bpf.h>
+
+/*
+ * Appends the struct at `ptr`, on the stack, in a map or in kernel memory, with the frames of each
+ * struct stbpf_stack in it. If it cannot be read it is zeros, and the entry is flagged.
+ */
+#define stbpf_emit(out, ptr)                                                              \
+	({                                                                                \
+		_Static_assert(sizeof(typeof(*(ptr))) <= STBPF_ENTRY_MAX,                 \
+			       "the struct is larger than STBPF_ENTRY_MAX");              \
+		static const volatile struct {                                            \
+			struct stbpf_emit_site plan;                                      \
+			char text[sizeof(STBPF_SITE_TEXT(""))];                           \
+			typeof(*(ptr)) type[0]; /* behind a pointer, BTF might have only its name */ \
+		} stbpf_site STBPF_SITE_SECTION = {                                       \
+			.plan.site = STBPF_SITE(STBPF_SITE_EMIT, 0, ""),                  \
+			.text = STBPF_SITE_TEXT(""),                                      \
+		};                                                                        \
+		const void *stbpf_from = (const void *)(ptr);                             \
+                                                                                          \
+		stbpf_emit_struct(out, &stbpf_site.plan, stbpf_from, sizeof(stbpf_site.type[0]), \
+				  STBPF_OWN_SIZE(stbpf_from));                            \
+	})
+
+static __always_inline void stbpf_emit_struct(struct stbpf_entry *out,
+					      const volatile struct stbpf_emit_site *plan,
+					      const void *from, __u64 size, __u64 own_size)
+{
+	__u8 *data = stbpf_record(out, plan->site.tag, size);
+
+	if (!data)
+		return;
+	if (size <= own_size && size <= STBPF_PLAIN_COPY_MAX)
+		__builtin_memcpy((__u64 *)data, from, size); /* the cast is as for STBPF_STORE */
+	else if (bpf_probe_read_kernel(data, size, from))
+		stbpf_flag(out, STBPF_ENTRY_UNREADABLE);
+
+	if (size < sizeof(struct stbpf_stack))
+		return;
+#pragma nounroll
+	for (__u64 index = 0; index < plan->site.count; index++)
+		stbpf_attach_stack(out, data, (void *)data + plan->stack_offsets[index]);
+}
+
+#endif /* STBPF_EMIT_BPF_H */

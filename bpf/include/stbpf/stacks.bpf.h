@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/* Records of the current stack. Include <stbpf/stbpf.bpf.h> instead. */
+#ifndef STBPF_STACKS_BPF_H
+#define STBPF_STACKS_BPF_H
+
+#include <stbpf/sources.bpf.h>
+
+#define STBPF_PF_KTHREAD 0x00200000
+
+const volatile struct stbpf_stacks_site stbpf_stacks_site SEC(STBPF_SITES_SECTION) __weak = {
+	.site.kind = STBPF_SITE_STACKS,
+};
+
+struct stbpf_frames {
+	struct stbpf_stack_record record;
+	__u64 addresses[STBPF_STACK_DEPTH_MAX];
+};
+
+_Static_assert(sizeof(struct stbpf_record_header) + sizeof(struct stbpf_frames) <= STBPF_TAIL_ROOM,
+	       "frames are written before their number is known");
+
+/* A kernel thread has no user stack to read, nor has a task that is nearly gone. */
+static __always_inline bool stbpf_has_user_side(const struct task_struct *task)
+{
+	return BPF_CORE_READ(task, mm) && !(BPF_CORE_READ(task, flags) & STBPF_PF_KTHREAD);
+}
+
+/* Fills in the record for addresses that bpf_get_stack() gave with this result. Gives its status. */
+__weak __noinline int stbpf_label_frames(struct stbpf_stack_record *record, long result, int space)
+{
+	if (!record)
+		return STBPF_STATUS_UNREADABLE;
+	/* The time tells what was mapped, so it is read even if entries have none. */
+	*record = (struct stbpf_stack_record){.space = space, .time = bpf_ktime_get_ns()};
+	if (space == STBPF_SPACE_USER)
+		record->pid = stbpf_pid(stbpf_current());
+	if (result >= 0) {
+		record->count = (__u64)result / sizeof(__u64);
+		if (record->count >= stbpf_stacks_site.depth)
+			record->status = STBPF_STATUS_CUT;
+	} else if (space == STBPF_SPACE_KERNEL || stbpf_has_user_side(stbpf_current())) {
+		record->status = STBPF_STATUS_UNREADABLE;
+	}
+	return record->status;
+}
+
+static __always_inline enum stbpf_status stbpf_unwind(void *ctx, struct stbpf_frames *frames,
+						      enum stbpf_space space)
+{
+	/* The helper zeroes what it does not use, so it gets no more room than the kernel can fill. */
+	long result = bpf_get_stack(ctx, frames->addresses, stbpf_stacks_site.depth * sizeof(__u64),
+				    space == STBPF_SPACE_USER ? BPF_F_USER_STACK : 0);
+
+	if (space == STBPF_SPACE_USER)
+		stbpf_mark(STBPF_MARK_USER_STACK);
+	else
+		stbpf_mark(STBPF_MARK_KERNEL_STACK);
+	return stbpf_label_frames(&frames->record, result, space);
+}
+
+static __always_inline void stbpf_current_stack(struct stbpf_entry *out, enum stbpf_space space)
+{
+	struct stbpf_frames *frames =
+		(void *)stbpf_record(out, STBPF_TAG_STACK, sizeof(frames->record));
+	__u16 size;
+
+	if (!frames)
+		return;
+	stbpf_flag_status(out, stbpf_unwind(out->ctx, frames, space));
+	size = frames->record.count * sizeof(__u64);
+	stbpf_extend(out, size);
+	stbpf_grow_record((__u8 *)frames, size);
+}
+
+/* Appends the kernel stack of the current task. It is empty if the probe hit in user code. */
+static __always_inline void stbpf_kernel_stack(struct stbpf_entry *out)
+{
+	stbpf_current_stack(out, STBPF_SPACE_KERNEL);
+}
+
+/* Appends the user stack of the current task, as far as frame pointers lead. */
+static __always_inline void stbpf_user_stack(struct stbpf_entry *out)
+{
+	stbpf_current_stack(out, STBPF_SPACE_USER);
+}
+
+#endif /* STBPF_STACKS_BPF_H */

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "formats/schema/schema.h"
+#include "loader/object/object_file.h"
+
+namespace stbpf {
+
+// Adds an event to the schema for each of the object's output calls and summaries, and writes
+// their plans into its image (see <stbpf/sites.h>). Call it once, before the image is opened.
+// Throws an Error that names the call or the map at fault.
+void plan_sites(ObjectFile& object, Schema& schema);
+
+// If it does not, leave out the map kStackTableMap, which is large.
+bool saves_stacks(ObjectFile& object);
+inline constexpr const char* kStackTableMap = "stbpf_stacks";
+
+}  // namespace stbpf

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <stbpf/sites.h>
+
+#include <string>
+#include <vector>
+
+#include "formats/btf/importer.h"
+#include "loader/object/object_file.h"
+
+namespace stbpf {
+
+// What STBPF_SUMMARY and its kin leave in an object.
+struct SummaryDeclaration {
+  std::string map;
+  std::span<uint8_t> bytes;  // a stbpf_summary, in the object's image
+  size_t offset = 0;         // of it, in STBPF_SUMMARIES_SECTION
+};
+
+// In the order of the source.
+std::vector<SummaryDeclaration> declared_summaries(ObjectFile& object);
+
+// The part of plan_sites() that gives each summary its event.
+void plan_summaries(ObjectFile& object, BtfImporter& importer, Schema& schema);
+
+// What reading a map takes.
+struct MapShape {
+  bool is_array = false;
+  bool is_per_cpu = false;
+  bool evicts = false;
+};
+
+// Throws an Error for a bpf_map_type that cannot be a summary.
+MapShape shape_of_map(uint32_t type);
+
+}  // namespace stbpf
