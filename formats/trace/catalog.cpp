@@ -73,7 +73,8 @@ void read_metadata(Found& found) {
 void read_first_packet(Found& found) {
   std::multimap<TraceId, PacketHeader> firsts;
   for (const Path& file : found.files) {
-    if (const auto header = identify(file)) {
+    std::error_code ignored;
+    if (const auto header = is_regular_file(file, ignored) ? identify(file) : std::nullopt) {
       firsts.emplace(trace_id_of(*header), *header);
     }
   }
@@ -128,18 +129,14 @@ Found find_in_file(const Path& path) {
   return found;
 }
 
-// A shell pattern such as TRACE/* names these too. They stand for their directory.
+// A shell pattern such as TRACE/* names the metadata and the symbols too.
 Path subject_of(const Path& path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (error) {
     throw system_error("cannot open " + path.string(), error.value());
   }
-  if (!is_directory(status) &&
-      (path.filename() == kMetadataFile || path.filename() == kSymbolsFile)) {
-    return directory_of(path);
-  }
-  return path;
+  return !is_directory(status) && is_companion_file(path) ? directory_of(path) : path;
 }
 
 std::vector<Found> find_at(const Path& path) {
@@ -238,6 +235,10 @@ Metadata metadata_from(const PacketHeader& header) {
 
 bool is_packet_file(const Path& path) {
   return is_packet_file_name(path) || claimed_major(path).has_value();
+}
+
+bool is_companion_file(const Path& path) {
+  return path.filename() == kMetadataFile || path.filename() == kSymbolsFile;
 }
 
 std::vector<StoredCapture> find_captures(std::span<const Path> paths, Reading& reading) {

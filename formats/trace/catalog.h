@@ -44,5 +44,7 @@ std::vector<StoredCapture> find_captures(std::span<const Path> paths, Reading& r
 
 // Whether a file has the name of a packet file, or starts as one does.
 bool is_packet_file(const Path& path);
+// Whether it has the name of one of the other files of a trace. It then stands for its directory.
+bool is_companion_file(const Path& path);
 
 }  // namespace stbpf
