@@ -11,6 +11,8 @@
 namespace stbpf {
 
 inline constexpr std::string_view kMetadataFile = "metadata.json";
+// Where a raw dump goes if no directory is named.
+inline constexpr std::string_view kDefaultDump = "stbpf.out";
 
 using FileSizes = std::map<std::string, uint64_t>;  // by name
 

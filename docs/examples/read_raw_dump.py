@@ -1,0 +1,72 @@
+#!/usr/bin/env python3
+"""read_raw_dump.py DUMP: prints the events of a raw dump as JSON, in order of time.
+
+The program must call stbpf_raw_header() before it emits, so that each event says what it is.
+"""
+
+import heapq
+import json
+import struct
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def decode(metadata: Json, type_id: int, data: bytes) -> Any:
+    kind = metadata["types"][type_id]
+    if "fields" in kind:
+        return {field["name"]: decode_field(metadata, field, data) for field in kind["fields"]}
+    if kind["kind"] == "array":
+        step = metadata["types"][kind["element"]]["size"]
+        return [decode(metadata, kind["element"], data[i * step :]) for i in range(kind["count"])]
+    data = data[: kind["size"]]
+    if kind["kind"] == "text":
+        return data.split(b"\0")[0].decode(errors="backslashreplace")
+    if kind["kind"] in ("integer", "enumeration", "boolean", "pointer"):
+        order = "big" if kind.get("hint") == "port" else metadata["byte_order"]
+        return int.from_bytes(data, order, signed=kind.get("signed", False))
+    return data.hex()
+
+
+def decode_field(metadata: Json, field: Json, parent: bytes) -> Any:
+    data = parent[field["offset"] :][: field["size"]]
+    if "bit_size" not in field:
+        return decode(metadata, field["type"], data)
+    width, shift = field["bit_size"], field["bit_offset"]
+    if metadata["byte_order"] == "big":
+        shift = 8 * len(data) - shift - width
+    bits = int.from_bytes(data, metadata["byte_order"]) >> shift & (1 << width) - 1
+    negative = metadata["types"][field["type"]].get("signed") and bits >> width - 1
+    return bits - (1 << width) if negative else bits
+
+
+def read_events(metadata: Json, path: Path) -> Iterator[Json]:
+    header = struct.Struct({"little": "<", "big": ">"}[metadata["byte_order"]] + "HHIQII")
+    events = {event["id"]: event for event in metadata["events"] if event["kind"] == "struct"}
+    with path.open("rb") as file:
+        while head := file.read(header.size):
+            tag, _probe, length, time, pid, _tid = header.unpack(head.ljust(header.size, b"\0"))
+            data = file.read(length)
+            if len(head) + len(data) < header.size + length:
+                sys.exit(f"{path} is cut short")
+            if event := events.get(tag):
+                fields = decode(metadata, event["type"], data)
+                yield {"time": time, "pid": pid, "name": event["name"], "fields": fields}
+
+
+def main(dump: Path) -> None:
+    metadata = json.loads((dump / "metadata.json").read_bytes())
+    cpus = [read_events(metadata, path) for path in sorted(dump.glob("cpu*.raw"))]
+    for event in heapq.merge(*cpus, key=lambda event: event["time"]):
+        print(json.dumps(event))
+    if not metadata["finished"] or metadata["totals"]["lost"]:
+        sys.exit("the dump is incomplete: see its metadata.json")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]))

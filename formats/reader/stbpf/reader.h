@@ -1,0 +1,7 @@
+// The library that reads stbpf's traces. docs/reader-library.md describes it.
+#pragma once
+
+#include "formats/base/error.h"
+#include "formats/decode/plan.h"
+#include "formats/exports/output_formats.h"
+#include "formats/trace/trace_reader.h"

@@ -1,0 +1,181 @@
+#include "loader/cli/report.h"
+
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "formats/exports/output_formats.h"
+#include "formats/symbols/saved_symbols.h"
+#include "formats/trace/dump_writer.h"
+#include "formats/trace/systemtap_reader.h"
+#include "formats/trace/trace_reader.h"
+#include "loader/cli/outcome.h"
+#include "loader/cli/progress.h"
+
+namespace stbpf {
+namespace {
+
+// A signal handler can reach nothing but a global.
+volatile std::sig_atomic_t stop_signal = 0;
+
+struct Stopped {};
+
+// Lets the output be completed, so that XML is well formed. A second signal ends stbpf at once.
+void defer_stop_signals() {
+  struct sigaction action {};
+  action.sa_handler = [](int number) { stop_signal = number; };
+  action.sa_flags = SA_RESTART | SA_RESETHAND;
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction inherited {};
+    if (sigaction(number, nullptr, &inherited) == 0 && inherited.sa_handler != SIG_IGN) {
+      sigaction(number, &action, nullptr);
+    }
+  }
+}
+
+// Every CPU's file is open at once.
+void allow_many_files() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+  }
+}
+
+ProgressHandler showing(ProgressBar& bar) {
+  return [&bar](uint64_t done, uint64_t total) {
+    if (stop_signal != 0) {
+      throw Stopped();
+    }
+    bar.update(done, total);
+  };
+}
+
+// Gives `take` each batch, and then completes the output.
+template <typename Take>
+RenderNotes render_all(EntrySource& source, Renderer& output, ProgressBar& bar, Take take) {
+  try {
+    for (auto entries = source.next(); !entries.empty() && stop_signal == 0;
+         entries = source.next()) {
+      output.write(take(entries));
+    }
+  } catch (const Stopped&) {
+    // It only ends a long search that gives no entries.
+  }
+  RenderNotes notes = output.finish();
+  bar.erase();
+  if (stop_signal != 0) {
+    static_cast<void>(std::raise(stop_signal));
+  }
+  return notes;
+}
+
+void check_not_input(const std::optional<Path>& output, const Path& input) {
+  if (std::error_code ignored; output && equivalent(*output, input, ignored)) {
+    throw UsageError("writing to " + output->string() + " would destroy what is being read",
+                     "Choose another name.");
+  }
+}
+
+void check_spares(const TraceReader& reader, const std::optional<Path>& output) {
+  for (const StoredCapture& capture : reader.captures()) {
+    check_not_input(output, capture.name());
+    for (const Piece& piece : capture.pieces) {
+      for (const Path& file : piece.files) {
+        check_not_input(output, file);
+      }
+      check_not_input(output, piece.directory);
+      check_not_input(output, piece.directory / kMetadataFile);
+      check_not_input(output, piece.directory / kSymbolsFile);
+      if (capture.metadata.number != 0) {
+        check_not_input(output, piece.directory / "..");
+      }
+    }
+  }
+}
+
+Filter filter_of(const ReportOptions& options, int64_t start) {
+  const auto moment = [&](const std::optional<std::string>& text) {
+    return text ? std::optional(parse_moment(*text, start)) : std::nullopt;
+  };
+  return {moment(options.since), moment(options.until), options.cpus, options.pids, options.probes};
+}
+
+// Plain text is the exact bytes, and those of a raw trace are a file for each CPU.
+bool gives_dump(const Metadata& metadata, const RenderOptions& options) {
+  return metadata.schema.mode == Mode::raw && options.format == Format::text && !options.annotate;
+}
+
+Outcome report_traces(const ReportOptions& options) {
+  const OutputOptions& wanted = options.output;
+  TraceReader reader(options.traces, {wanted.lines, wanted.symbol_paths});
+  reader.set_filter(filter_of(options, reader.start()));
+  const Metadata& metadata = reader.captures().front().metadata;
+  const bool dump = gives_dump(metadata, wanted.render);
+  const std::optional<Path> path = dump ? wanted.path.value_or(kDefaultDump) : wanted.path;
+  check_spares(reader, path);
+  check_spares(reader, options.stats);
+
+  std::unique_ptr<Renderer> output;
+  if (dump) {
+    create_trace_directory(*path, wanted.force);
+    auto writer = std::make_unique<DumpWriter>(*path, metadata);
+    writer->set_shortfalls(reader.shortfalls());
+    output = std::move(writer);
+  } else {
+    output = make_output(wanted.render, reader.sources(), path, wanted.force);
+    // A dump that is stopped has to stay marked as unfinished.
+    defer_stop_signals();
+  }
+  ProgressBar bar(!path);
+  reader.on_progress(showing(bar));
+  Outcome outcome;
+  outcome.notes = render_all(reader, *output, bar, std::identity());
+  outcome.tally = reader.tally();
+  outcome.shortfalls = reader.shortfalls();
+  outcome.damage = reader.problems();
+  return outcome;
+}
+
+Outcome report_systemtap(const ReportOptions& options) {
+  if (options.since || options.until || !options.pids.empty() || !options.probes.empty()) {
+    throw UsageError("SystemTap's bulk files hold no times, tasks or probes to filter by",
+                     "Of the filters, use only --cpu.");
+  }
+  for (const Path& file : options.traces) {
+    check_not_input(options.output.path, file);
+    check_not_input(options.stats, file);
+  }
+  Reading reading;
+  SystemTapReader reader(options.traces, reading);
+  Metadata metadata;
+  metadata.schema.probes.push_back({"systemtap", "", ""});
+  const Source source = source_of(metadata, nullptr);
+  const auto output =
+      make_output(options.output.render, {&source, 1}, options.output.path, options.output.force);
+  defer_stop_signals();
+  ProgressBar bar(!options.output.path);
+  reading.on_progress(showing(bar));
+  Selection selection({.cpus = options.cpus}, metadata);
+  Outcome outcome;
+  outcome.notes = render_all(reader, *output, bar, [&](std::span<const Entry> entries) {
+    entries = options.cpus.empty() ? entries : selection.pick(entries);
+    outcome.tally.add(entries);
+    return entries;
+  });
+  outcome.damage = reading.problems();
+  return outcome;
+}
+
+}  // namespace
+
+int report(const ReportOptions& options) {
+  if (options.stats) {
+    check_writable(*options.stats);
+  }
+  allow_many_files();
+  const Outcome outcome = options.systemtap ? report_systemtap(options) : report_traces(options);
+  return conclude(outcome, options.stats, Telling::if_incomplete);
+}
+
+}  // namespace stbpf
