@@ -7,21 +7,17 @@
 #include <unistd.h>
 
 #include <array>
-#include <charconv>
 #include <cstdlib>
 
 #include "formats/base/error.h"
+#include "formats/base/text.h"
 
 namespace stbpf {
 namespace {
 
 std::optional<uint32_t> id_from_environment(const char* name) {
   const char* text = std::getenv(name);
-  uint32_t id = 0;
-  if (text == nullptr || std::from_chars(text, text + std::strlen(text), id).ec != std::errc()) {
-    return std::nullopt;
-  }
-  return id;
+  return to_number<uint32_t>(text != nullptr ? text : "");
 }
 
 void give_to_sudo_caller(int fd) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <charconv>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace stbpf {
 
@@ -22,5 +24,14 @@ std::optional<T> to_number(std::string_view text, int base = 10) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
+
+// Without the white space at either end.
+std::string_view trimmed(std::string_view text);
+
+// For ASCII letters only.
+std::string lower_case(std::string_view text);
+
+// The parts between separators. A separator at the end adds no empty part.
+std::vector<std::string_view> split(std::string_view text, char separator);
 
 }  // namespace stbpf

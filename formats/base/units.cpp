@@ -114,6 +114,16 @@ std::string format_size(uint64_t bytes) {
   return fmt::format("{:g} {}", std::round(scaled * 10) / 10, kNames[unit]);
 }
 
+std::string format_duration(Duration duration) {
+  constexpr std::array kNames{"ns", "us", "ms", "s"};
+  int64_t scaled = duration.count();
+  size_t unit = 0;
+  for (; scaled % 1000 == 0 && unit + 1 < kNames.size(); ++unit) {
+    scaled /= 1000;
+  }
+  return fmt::format("{}{}", scaled, kNames[unit]);
+}
+
 std::string format_count(uint64_t count, std::string_view one, std::string_view many) {
   return fmt::format("{} {}", fmt::group_digits(count), count == 1 ? one : many);
 }

@@ -22,6 +22,9 @@ Duration parse_duration(std::string_view text);
 // "16 MiB", "1.5 GiB", "512 B".
 std::string format_size(uint64_t bytes);
 
+// "250ms", "90s": exact, in the largest unit that allows it.
+std::string format_duration(Duration duration);
+
 // "1 entry", "12,345 entries".
 std::string format_count(uint64_t count, std::string_view one, std::string_view many);
 

@@ -1,1 +1,1 @@
-stbpf_library(kernel stbpf_object stbpf_symbols stbpf_wire)
+stbpf_library(kernel stbpf_embedded stbpf_object stbpf_symbols stbpf_wire)

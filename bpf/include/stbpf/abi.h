@@ -14,6 +14,7 @@
 
 /* The BTF data section that STBPF_MODE declares a variable in. */
 #define STBPF_MODE_SECTION ".stbpf"
+#define STBPF_DESCRIPTION_SECTION ".stbpf_description"
 #define STBPF_CONFIG_SECTION ".rodata.stbpf_config"
 #define STBPF_CONTROL_SECTION ".data.stbpf_control"
 
@@ -71,7 +72,8 @@ struct stbpf_control {
 	__u32 held;  /* the command's process, from its fork until its exec */
 	__u32 exit_requested;
 	__u32 flight_state;
-	__u64 also_apart[14];
+	__u64 cpu_changes; /* goes up as any CPU goes offline or comes online */
+	__u64 also_apart[13];
 
 	__u64 snapshot_requests;
 	__u64 apart_again[15];

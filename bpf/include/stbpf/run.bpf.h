@@ -21,6 +21,12 @@ STBPF_DECLARE_MODE(STBPF_FORCED_MODE);
 #define STBPF_MODE(name) STBPF_DECLARE_MODE_NAMED(name)
 #endif
 
+/* What `stbpf info` says of the program. The first line should stand alone. */
+#define STBPF_DESCRIPTION(text) char stbpf_description[] SEC(STBPF_DESCRIPTION_SECTION) __weak = text
+
+/* The same for a parameter: const volatile int fd STBPF_HELP("the descriptor to watch") = 0; */
+#define STBPF_HELP(text) __attribute__((btf_decl_tag(text)))
+
 /*
  * STBPF_BEGIN { ... } runs before any probe is attached, and STBPF_END { ... } once all have
  * stopped. `ctx` is in scope, and their entries always count as a target's.

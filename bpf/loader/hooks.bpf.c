@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The loader's own programs. They keep the bitmap of target processes true. */
+/* The loader's own programs. They follow processes and CPUs as these come and go. */
+#include <stbpf/run.bpf.h>
 #include <stbpf/tasks.bpf.h>
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -55,6 +56,15 @@ int on_exec(void *ctx)
 		set_listed(tgid, true);
 		stbpf_control.held = STBPF_NO_PROCESS;
 	}
+	return 0;
+}
+
+/* A CPU that goes offline loses its perf events, and nothing else says so. */
+SEC("raw_tp/cpuhp_exit")
+int on_hotplug_step(void *ctx)
+{
+	stbpf_take_number(&stbpf_control.cpu_changes);
+	stbpf_ring_doorbell();
 	return 0;
 }
 

@@ -1,0 +1,129 @@
+#include "loader/cli/outcome.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "formats/base/diagnostics.h"
+#include "formats/base/error.h"
+#include "formats/base/units.h"
+#include "loader/cli/options.h"
+
+namespace stbpf {
+namespace {
+
+constexpr size_t kOffsetsTold = 5;
+
+constexpr std::array<std::string_view, STBPF_LOSS_CAUSES> kWhyLost{
+    "",
+    "a buffer was full. Raise --buffer-size, write less, or use `stbpf record`.",
+    "every lane of a CPU was held by a preempted probe. Keep entries open for less long.",
+    "larger than STBPF_ENTRY_MAX. Split them.",
+    "the memory passed to stbpf_write could not be read.",
+    "missing from the trace."};
+
+std::string entries(uint64_t count) {
+  return format_count(count, "entry", "entries");
+}
+
+void tell_losses(const Outcome& outcome) {
+  for (size_t cause = 0; cause < kWhyLost.size(); ++cause) {
+    if (const uint64_t count = outcome.tally.lost_by_cause[cause]; count != 0) {
+      tell(fmt::format("{} lost: {}", entries(count), kWhyLost[cause]));
+    }
+  }
+  const std::vector<LossOffset>& offsets = outcome.notes.loss_offsets;
+  for (const LossOffset& loss : std::span(offsets).first(std::min(offsets.size(), kOffsetsTold))) {
+    tell(fmt::format("{} missing at offset {} of {}", entries(loss.count), loss.offset,
+                     loss.cpu == STBPF_NO_CPU ? "the output" : fmt::format("cpu{}.raw", loss.cpu)));
+  }
+  if (offsets.size() > kOffsetsTold) {
+    tell(fmt::format("and at {}, which --stats lists",
+                     format_count(offsets.size() - kOffsetsTold, "more offset", "more offsets")));
+  }
+}
+
+void tell_flaws(const Outcome& outcome) {
+  for (const std::string& damage : outcome.damage) {
+    tell(damage);
+  }
+  if (outcome.shortfalls.missed != 0) {
+    tell(fmt::format("the kernel skipped {}, as that probe was already running on the CPU",
+                     format_count(outcome.shortfalls.missed, "probe run", "probe runs")));
+  }
+  for (const std::string& map : outcome.shortfalls.full_maps) {
+    tell(fmt::format("the map {} was full, so its summary is incomplete. Make it larger.", map));
+  }
+  if (outcome.tally.unreadable != 0) {
+    tell(entries(outcome.tally.unreadable) + " held memory that was unreadable");
+  }
+  if (outcome.tally.cut != 0) {
+    tell(entries(outcome.tally.cut) + " held a string or a stack that was cut at its limit");
+  }
+  if (outcome.notes.undecoded_records != 0) {
+    tell(format_count(outcome.notes.undecoded_records, "record", "records") +
+         " could not be decoded, and went unshown");
+  }
+}
+
+std::string stats_json(const Outcome& outcome) {
+  using Json = nlohmann::ordered_json;
+  Json stats{{"entries", outcome.tally.entries}, {"lost", outcome.tally.lost()}};
+  for (size_t cause = STBPF_LOSS_NONE + 1; cause < STBPF_LOSS_CAUSES; ++cause) {
+    stats["lost_by_cause"][std::string(loss_cause_name(static_cast<LossCause>(cause)))] =
+        outcome.tally.lost_by_cause[cause];
+  }
+  stats["missed"] = outcome.shortfalls.missed;
+  stats["command_status"] = outcome.command_status ? Json(*outcome.command_status) : Json();
+  stats["unreadable"] = outcome.tally.unreadable;
+  stats["cut"] = outcome.tally.cut;
+  stats["undecoded_records"] = outcome.notes.undecoded_records;
+  stats["full_maps"] = outcome.shortfalls.full_maps;
+  stats["damage"] = outcome.damage;
+  for (const auto& [name, value] : outcome.figures) {
+    stats[name] = value;
+  }
+  stats["unlisted_losses"] = outcome.notes.unlisted_losses;
+  Json& losses = stats["losses"] = Json::array();
+  for (const LossOffset& loss : outcome.notes.loss_offsets) {
+    losses.push_back({{"offset", loss.offset}, {"count", loss.count}});
+    if (loss.cpu != STBPF_NO_CPU) {
+      losses.back()["cpu"] = loss.cpu;
+    }
+  }
+  return stats.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+int conclude(const Outcome& outcome, const std::optional<Path>& stats, Telling telling) {
+  const bool incomplete = outcome.tally.lost() != 0 || outcome.shortfalls.missed != 0 ||
+                          !outcome.shortfalls.full_maps.empty() || !outcome.damage.empty();
+  if (incomplete || telling == Telling::always) {
+    tell(fmt::format("{}, {} lost", entries(outcome.tally.entries),
+                     fmt::group_digits(outcome.tally.lost())));
+  }
+  tell_losses(outcome);
+  tell_flaws(outcome);
+  if (stats) {
+    write_all(create_private_file(*stats).get(), as_bytes(stats_json(outcome)), stats->native());
+  }
+  if (incomplete) {
+    return kIncomplete;
+  }
+  return outcome.command_ended_run ? outcome.command_status.value_or(kComplete) : kComplete;
+}
+
+void check_writable(const Path& path) {
+  std::error_code ignored;
+  const Path parent = path.has_parent_path() ? path.parent_path() : ".";
+  if (is_directory(path, ignored)) {
+    throw system_error("cannot create " + path.string(), EISDIR);
+  }
+  if (eaccess(path.c_str(), W_OK) != 0 && (errno != ENOENT || eaccess(parent.c_str(), W_OK) != 0)) {
+    throw system_error("cannot create " + path.string());
+  }
+}
+
+}  // namespace stbpf

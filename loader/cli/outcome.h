@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "formats/merge/tally.h"
+#include "formats/render/renderer.h"
+#include "formats/trace/metadata.h"
+
+namespace stbpf {
+
+// How a capture or a report went.
+struct Outcome {
+  Tally tally;
+  Shortfalls shortfalls;
+  RenderNotes notes;
+  std::vector<std::string> damage;  // a sentence for each fault in a trace
+  std::optional<int> command_status;
+  bool command_ended_run = false;  // if not, stbpf ended the command, and its status says nothing
+  // More numbers for --stats, by name.
+  std::vector<std::pair<std::string, uint64_t>> figures;
+};
+
+enum class Telling : uint8_t { always, if_incomplete };
+
+// Prints the summary on standard error, writes `stats` if there is one, and gives the exit status.
+int conclude(const Outcome& outcome, const std::optional<Path>& stats, Telling telling);
+
+// Throws if a file plainly cannot be written at `path`. It changes nothing.
+void check_writable(const Path& path);
+
+}  // namespace stbpf

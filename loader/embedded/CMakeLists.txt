@@ -1,0 +1,13 @@
+set(files)
+set(table)
+foreach(pair IN LISTS STBPF_EMBEDDED)
+  string(REGEX MATCH "^([^=]*)=(.*)$" pair ${pair})
+  list(APPEND files ${CMAKE_MATCH_2})
+  string(APPEND table "\tembed \"${CMAKE_MATCH_1}\", \"${CMAKE_MATCH_2}\"\n")
+endforeach()
+configure_file(table.s.in table.s @ONLY)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/table.s PROPERTIES OBJECT_DEPENDS "${files}")
+
+stbpf_library(embedded stbpf_base)
+target_sources(stbpf_embedded PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/table.s)
+add_dependencies(stbpf_embedded stbpf_bpf_objects)

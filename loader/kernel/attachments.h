@@ -1,0 +1,56 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "formats/base/file.h"
+#include "loader/kernel/libbpf.h"
+#include "loader/kernel/user_probes.h"
+
+namespace stbpf {
+
+// Where one probe is to be attached. In "uprobe/libc.so.6:malloc", the kind is before the slash
+// and the target after it.
+struct AttachPoint {
+  bpf_program* program = nullptr;
+  std::string kind;
+  std::string target;
+};
+
+// What the probe's own section says. The target may be empty.
+AttachPoint declared_point(bpf_program* program);
+
+// Whether a probe of this kind cannot be attached with no target.
+bool needs_target(const AttachPoint& point);
+
+// Call it before loading: the verifier must know the targets of some kinds.
+void prepare_to_load(const AttachPoint& point);
+
+// Probes that are attached. They are detached when it ends.
+class Attachments {
+ public:
+  Attachments(uint64_t frequency, ProcessScope scope)
+      : frequency_(frequency), user_probes_(std::move(scope)) {}
+
+  // Throws an Error that names the probe and its target.
+  void attach(const AttachPoint& point);
+
+  // Call it when CPUs have gone offline or come online.
+  void reconnect();
+
+ private:
+  bool attach_in_kernel(const AttachPoint& point);
+  bool attach_tracepoint(const AttachPoint& point);
+  bool attach_sampler(const AttachPoint& point);
+
+  uint64_t frequency_;
+  UserProbes user_probes_;
+  Descriptor tracefs_;
+  std::vector<Libbpf<bpf_link>> links_;
+  std::vector<AttachPoint> samplers_;
+  std::vector<Libbpf<bpf_link>> sampler_links_;
+};
+
+}  // namespace stbpf

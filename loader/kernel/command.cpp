@@ -1,0 +1,144 @@
+#include "loader/kernel/command.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <grp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "formats/base/error.h"
+#include "formats/base/text.h"
+#include "loader/kernel/processes.h"
+
+namespace stbpf {
+namespace {
+
+bool become(const User& user) {
+  return setgroups(user.groups.size(), user.groups.data()) == 0 && setgid(user.gid) == 0 &&
+         setuid(user.uid) == 0;
+}
+
+// Returns only if it fails, with errno set.
+void execute(CommandLine line) {
+  if (line.user) {
+    if (!become(*line.user)) {
+      return;
+    }
+    line.environment.insert(line.environment.end(), line.user->environment.begin(),
+                            line.user->environment.end());
+  }
+  for (std::string& setting : line.environment) {
+    putenv(setting.data());
+  }
+  for (const int fd : line.inherited) {
+    fcntl(fd, F_SETFD, 0);
+  }
+  if (line.output_to_error) {
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+  }
+  std::vector<char*> arguments;
+  arguments.reserve(line.arguments.size() + 1);
+  for (std::string& argument : line.arguments) {
+    arguments.push_back(argument.data());
+  }
+  arguments.push_back(nullptr);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  // Unlike execv(), this runs a script that has no #! line.
+  execvp(line.file.c_str(), arguments.data());
+}
+
+[[noreturn]] void wait_and_execute(const CommandLine& line, int channel) {
+  char go = 0;
+  if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
+    execute(line);
+    const int error = errno;
+    send(channel, &error, sizeof error, MSG_NOSIGNAL);
+  }
+  _exit(127);
+}
+
+}  // namespace
+
+Path find_executable(const std::string& name) {
+  std::error_code ignored;
+  if (name.find('/') != std::string::npos) {
+    if (std::filesystem::is_directory(name, ignored)) {
+      throw system_error("cannot run " + name, EISDIR);
+    }
+    if (eaccess(name.c_str(), X_OK) != 0) {
+      throw system_error("cannot run " + name);
+    }
+    return name;
+  }
+  const char* search = std::getenv("PATH");
+  for (const std::string_view folder : split(search != nullptr ? search : "/usr/bin:/bin", ':')) {
+    Path file = Path(folder.empty() ? "." : folder) / name;
+    if (is_regular_file(file, ignored) && eaccess(file.c_str(), X_OK) == 0) {
+      return file;
+    }
+  }
+  throw Error(fmt::format("cannot run {}: command not found", name),
+              "Check the name, or give its path. sudo may have changed PATH.");
+}
+
+Command::Command(const CommandLine& line) : name_(line.arguments.front()) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw system_error("cannot start " + name_);
+  }
+  channel_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  // A parent that ignores SIGCHLD passes that on, and the status would be thrown away.
+  static_cast<void>(signal(SIGCHLD, SIG_DFL));
+  pid_ = fork();
+  if (pid_ < 0) {
+    throw system_error("cannot start " + name_);
+  }
+  if (pid_ == 0) {
+    channel_.reset();
+    wait_and_execute(line, theirs.get());
+  }
+  watch_ = watch_process(pid_);
+}
+
+Command::~Command() {
+  end(Duration::zero());
+}
+
+void Command::release() {
+  const Descriptor channel = std::move(channel_);
+  int error = 0;
+  send(channel.get(), "", 1, MSG_NOSIGNAL);
+  // A successful exec closes the other end.
+  if (TEMP_FAILURE_RETRY(read(channel.get(), &error, sizeof error)) == sizeof error) {
+    throw system_error("cannot run " + name_, error);
+  }
+}
+
+std::optional<int> Command::end(Duration patience) {
+  if (std::exchange(ended_, true)) {
+    return std::nullopt;
+  }
+  int status = 0;
+  if (channel_) {
+    channel_.reset();
+    waitpid(pid_, &status, 0);
+    return std::nullopt;
+  }
+  // Until it is waited for, its pid cannot be another's.
+  kill(pid_, SIGTERM);
+  pollfd ended{.fd = fd(), .events = POLLIN, .revents = 0};
+  poll(&ended, 1, static_cast<int>(patience / std::chrono::milliseconds(1)));
+  if (waitpid(pid_, &status, WNOHANG) != pid_) {
+    return std::nullopt;
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+}  // namespace stbpf

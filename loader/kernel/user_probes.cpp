@@ -1,0 +1,62 @@
+#include "loader/kernel/user_probes.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "formats/base/error.h"
+
+namespace stbpf {
+namespace {
+
+// Takes the last part off `target`. The file's path may hold colons of its own.
+std::string take_last_part(std::string& target, std::string_view form) {
+  const size_t colon = target.rfind(':');
+  if (colon == std::string::npos || colon == 0 || colon + 1 == target.size()) {
+    throw UsageError(fmt::format("'{}' does not name a place in a file", target),
+                     fmt::format("Write {}.", form));
+  }
+  std::string part = target.substr(colon + 1);
+  target.resize(colon);
+  return part;
+}
+
+}  // namespace
+
+bool is_user_probe(std::string_view kind) {
+  kind = kind.substr(0, kind.find(".s"));
+  return kind == "uprobe" || kind == "uretprobe" || kind == "usdt";
+}
+
+std::pair<std::string, uint64_t> split_offset(std::string_view place) {
+  const size_t plus = place.find('+');
+  if (plus == std::string_view::npos) {
+    return {std::string(place), 0};
+  }
+  const std::string digits(place.substr(plus + 1));
+  char* end = nullptr;
+  const uint64_t offset = std::strtoull(digits.c_str(), &end, 0);
+  if (digits.empty() || *end != '\0') {
+    throw UsageError(fmt::format("the offset in '{}' is not a number", place), "Write NAME+0x10.");
+  }
+  return {std::string(place.substr(0, plus)), offset};
+}
+
+bool UserProbes::attach(bpf_program* program, std::string_view kind, const std::string& target) {
+  std::string file = target;
+  if (kind == "usdt") {
+    const std::string name = take_last_part(file, "FILE:PROVIDER:NAME");
+    const std::string provider = take_last_part(file, "FILE:PROVIDER:NAME");
+    links_.emplace_back(bpf_program__attach_usdt(program, -1, file.c_str(), provider.c_str(),
+                                                 name.c_str(), nullptr));
+  } else {
+    const auto [function, offset] = split_offset(take_last_part(file, "FILE:FUNCTION"));
+    auto options = libbpf_options<bpf_uprobe_opts>();
+    options.func_name = function.c_str();
+    options.retprobe = kind.starts_with("uret");
+    links_.emplace_back(bpf_program__attach_uprobe_opts(program, -1, file.c_str(), offset, &options));
+  }
+  return links_.back() != nullptr;
+}
+
+}  // namespace stbpf
