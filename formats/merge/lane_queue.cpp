@@ -7,13 +7,7 @@ LaneQueue::LaneQueue(bool by_clock, uint64_t id, uint16_t source) : by_clock_(by
 }
 
 void LaneQueue::push(Packet packet) {
-  if (!packet.owner) {
-    auto copy =
-        std::make_shared<std::vector<uint8_t>>(packet.data, packet.data + packet.header.size);
-    packet.data = copy->data();
-    packet.owner = std::move(copy);
-  }
-  packets_.push_back(std::move(packet));
+  packets_.push_back(owned(std::move(packet)));
   if (packets_.size() == 1) {
     open_front();
   }

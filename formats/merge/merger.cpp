@@ -56,7 +56,7 @@ Merger::Group& Merger::group_of(const PacketHeader& header) {
 }
 
 Merger::Lane& Merger::lane_of(const PacketHeader& header, Group& group) {
-  const uint64_t id = uint64_t{header.cpu} << 32 | header.lane;
+  const uint64_t id = lane_id(header);
   auto found = lanes_.find(id);
   if (found == lanes_.end()) {
     found = lanes_.emplace(id, Lane{{group.by_clock, id, source_}, &group, header.start}).first;

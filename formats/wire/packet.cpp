@@ -1,6 +1,7 @@
 #include "formats/wire/packet.h"
 
 #include <array>
+#include <vector>
 
 namespace stbpf {
 namespace {
@@ -11,6 +12,15 @@ void swap_each(Integers&... integers) {
 }
 
 }  // namespace
+
+Packet owned(Packet packet) {
+  if (!packet.owner) {
+    auto copy = std::make_shared<std::vector<uint8_t>>(packet.data, packet.data + packet.header.size);
+    packet.data = copy->data();
+    packet.owner = std::move(copy);
+  }
+  return packet;
+}
 
 PacketHeader new_packet_header(stbpf_order order, uint32_t cpu, uint32_t lane) {
   PacketHeader header{};

@@ -34,6 +34,14 @@ struct Packet {
   bool swapped() const { return header.byte_order != kHostByteOrder; }
 };
 
+// The same packet, copied if it has no owner.
+Packet owned(Packet packet);
+
+// A packet's CPU and lane as one number.
+inline uint64_t lane_id(const PacketHeader& header) {
+  return uint64_t{header.cpu} << 32 | header.lane;
+}
+
 // A header for a packet that this process writes, with everything else zero.
 PacketHeader new_packet_header(stbpf_order order, uint32_t cpu, uint32_t lane);
 

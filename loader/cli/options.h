@@ -3,7 +3,6 @@
 #include <chrono>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "formats/base/file.h"
@@ -44,7 +43,7 @@ struct RunOptions {
 struct RecordOptions {
   std::vector<std::string> programs;
   CaptureOptions capture;
-  Path trace;
+  Path trace = "stbpf.trace";
   bool force = false;
   bool time = true;
   bool compress = false;

@@ -104,6 +104,10 @@ bool needs_target(const AttachPoint& point) {
   return type_of(point) != BPF_PROG_TYPE_PERF_EVENT;
 }
 
+std::string_view target_form(std::string_view kind) {
+  return kind == "usdt" ? "FILE:PROVIDER:NAME" : is_user_probe(kind) ? "FILE:FUNCTION" : "NAME";
+}
+
 void prepare_to_load(const AttachPoint& point) {
   if (type_of(point) == BPF_PROG_TYPE_UNSPEC) {
     throw Error(fmt::format("{} is in the section {}, which names no kind of probe",

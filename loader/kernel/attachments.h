@@ -25,6 +25,9 @@ AttachPoint declared_point(bpf_program* program);
 // Whether a probe of this kind cannot be attached with no target.
 bool needs_target(const AttachPoint& point);
 
+// What a target of this kind looks like, for messages.
+std::string_view target_form(std::string_view kind);
+
 // Call it before loading: the verifier must know the targets of some kinds.
 void prepare_to_load(const AttachPoint& point);
 

@@ -1,0 +1,1 @@
+stbpf_library(capture stbpf_kernel stbpf_trace)

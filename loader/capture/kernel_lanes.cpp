@@ -1,0 +1,54 @@
+#include "loader/capture/kernel_lanes.h"
+
+#include "formats/base/kernel_time.h"
+
+namespace stbpf {
+
+PacketHeader KernelLanes::header_for(uint32_t cpu, uint32_t lane) const {
+  PacketHeader header = new_packet_header(order_, cpu, lane);
+  header.flags = flags_;
+  return header;
+}
+
+void KernelLanes::label_packets() const {
+  for (uint32_t cpu = 0; cpu < maps_.cpu_limit(); ++cpu) {
+    for (uint32_t lane = 0; lane < maps_.lanes(); ++lane) {
+      const PacketHeader header = header_for(cpu, lane);
+      std::memcpy(maps_.packet(cpu, lane), &header, sizeof header);
+    }
+  }
+}
+
+uint64_t KernelLanes::now() {
+  return kernel_time();
+}
+
+uint64_t KernelLanes::sequence(uint32_t cpu) {
+  return shared(order_ == STBPF_ORDER_PER_CPU ? maps_.cpu(cpu).sequence : maps_.control().sequence);
+}
+
+uint64_t KernelLanes::entries_with_no_lane(uint32_t cpu) {
+  return shared(maps_.cpu(cpu).no_lane);
+}
+
+// Lanes are tried in order, and one that has ever been held is held still or has a cursor.
+uint32_t KernelLanes::lanes_in_use(uint32_t cpu) {
+  stbpf_lane* lanes = maps_.cpu(cpu).lanes;
+  uint32_t count = 0;
+  while (count < maps_.lanes() && (shared(lanes[count].held) != 0 || shared(lanes[count].cursor) != 0)) {
+    ++count;
+  }
+  return count;
+}
+
+uint64_t KernelLanes::published(uint32_t cpu, uint32_t lane) {
+  return shared(maps_.cpu(cpu).lanes[lane].published);
+}
+
+void KernelLanes::copy_packet(uint32_t cpu, uint32_t lane, std::span<uint8_t> into) {
+  std::memcpy(into.data(), maps_.packet(cpu, lane), std::min<size_t>(into.size(), STBPF_LANE_STRIDE));
+  // The check that follows must not be read before the bytes are.
+  std::atomic_thread_fence(std::memory_order_acquire);
+}
+
+}  // namespace stbpf

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "formats/wire/packet.h"
+
+namespace stbpf {
+
+// The reader's view of the kernel's side of the transport. Writers change it at any moment.
+class LaneMemory {
+ public:
+  virtual ~LaneMemory() = default;
+
+  virtual uint32_t cpu_limit() const = 0;
+  // What every packet of the capture says of itself.
+  virtual PacketHeader header_for(uint32_t cpu, uint32_t lane) const = 0;
+
+  virtual uint64_t now() = 0;
+  // The last number taken from the counter that orders this CPU's entries.
+  virtual uint64_t sequence(uint32_t cpu) = 0;
+  virtual uint64_t entries_with_no_lane(uint32_t cpu) = 0;
+  // Lanes from this one up had never been held at some moment during the call.
+  virtual uint32_t lanes_in_use(uint32_t cpu) = 0;
+
+  virtual uint64_t published(uint32_t cpu, uint32_t lane) = 0;
+  // Copies the start of the lane's packet, header first.
+  virtual void copy_packet(uint32_t cpu, uint32_t lane, std::span<uint8_t> into) = 0;
+
+  // Appends the packets that were sent since release(), each lane's in order. Those with no
+  // owner are views until the next release().
+  virtual void peek(std::vector<Packet>& packets) = 0;
+  virtual void release() = 0;
+};
+
+}  // namespace stbpf

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+#include <span>
+#include <string>
+
+#include "loader/object/object_file.h"
+
+namespace stbpf {
+
+// `name` is a bundled program's name, or else an object's path.
+ObjectFile open_program(const std::string& name);
+
+// The objects of one run, and what it takes to decode their records.
+class Programs {
+ public:
+  explicit Programs(std::span<const std::string> names);
+
+  // NAME=VALUE sets the parameter in every program that has it, and PROGRAM.NAME=VALUE in one.
+  void set(std::string_view setting);
+
+  std::deque<ObjectFile>& objects() { return objects_; }
+  const Schema& schema() const { return schema_; }
+
+  bool uses(stbpf_mark mark) const;
+  bool has_code_addresses(stbpf_space space) const;
+
+ private:
+  std::deque<ObjectFile> objects_;
+  Schema schema_;
+};
+
+// What users call an object: "opens" for "dir/opens.bpf.o".
+std::string short_name(std::string_view object);
+
+// The two sides of NAME=VALUE. Throws a UsageError that quotes `form`.
+std::pair<std::string_view, std::string_view> split_assignment(std::string_view text,
+                                                               std::string_view form);
+
+}  // namespace stbpf

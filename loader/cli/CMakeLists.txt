@@ -1,0 +1,12 @@
+stbpf_library(cli stbpf_capture stbpf_exports stbpf_trace CLI11::CLI11 nlohmann_json::nlohmann_json)
+list(JOIN STBPF_BPF_FLAGS " " bpf_flags)
+set_source_files_properties(build.cpp PROPERTIES COMPILE_DEFINITIONS STBPF_BPF_FLAGS="${bpf_flags}")
+set_source_files_properties(arguments.cpp PROPERTIES
+  COMPILE_DEFINITIONS STBPF_VERSION="${PROJECT_VERSION}"
+  # It runs once, and optimising it would take most of the build's time.
+  COMPILE_OPTIONS -O0)
+
+add_executable(stbpf main.cpp)
+target_link_libraries(stbpf PRIVATE stbpf_cli)
+target_link_options(stbpf PRIVATE -static -Wl,--gc-sections)
+set_target_properties(stbpf PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "loader/cli/options.h"
+
+namespace stbpf {
+
+// Compiles a program with the headers inside the binary, and checks the object as `run` would.
+int build(const BuildOptions& options);
+
+}  // namespace stbpf

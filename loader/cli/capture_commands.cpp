@@ -1,0 +1,185 @@
+#include "loader/cli/capture_commands.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "formats/base/diagnostics.h"
+#include "formats/exports/output_formats.h"
+#include "formats/merge/merger.h"
+#include "formats/symbols/live_symbolizer.h"
+#include "formats/symbols/symbol_saver.h"
+#include "formats/trace/directory.h"
+#include "formats/trace/dump_writer.h"
+#include "loader/capture/flight_recorder.h"
+#include "loader/capture/streaming.h"
+#include "loader/cli/outcome.h"
+
+namespace stbpf {
+namespace {
+
+// Merges packets, and renders their entries.
+class RenderingSink final : public PacketSink {
+ public:
+  explicit RenderingSink(Renderer& renderer) : renderer_(renderer) {}
+
+  void add(const Packet& packet) override {
+    merger_.add(packet);
+    pour();
+  }
+  void flush() override { renderer_.flush(); }
+  void finish() override {
+    merger_.close();
+    pour();
+    outcome_.notes = renderer_.finish();
+  }
+
+  const Outcome& outcome() const { return outcome_; }
+
+ private:
+  void pour() {
+    for (auto entries = merger_.next(); !entries.empty(); entries = merger_.next()) {
+      outcome_.tally.add(entries);
+      renderer_.write(entries);
+    }
+  }
+
+  Renderer& renderer_;
+  Merger merger_;
+  Outcome outcome_;
+};
+
+Programs prepare(std::span<const std::string> names, const CaptureOptions& options,
+                 const std::optional<Path>& stats) {
+  Programs programs(names);
+  for (const std::string& setting : options.settings) {
+    programs.set(setting);
+  }
+  check_capture(programs, options);
+  if (options.user && options.command.empty()) {
+    throw UsageError("--user says who runs the command, and there is none", "Put one after `--`.");
+  }
+  for (const auto& path : {stats, options.ready_file, options.verifier_log}) {
+    if (path) {
+      check_writable(*path);
+    }
+  }
+  if (options.spill_directory) {
+    check_writable(*options.spill_directory / "stbpf-spill");
+  }
+  return programs;
+}
+
+Outcome with_ending(Outcome outcome, const Ending& ending) {
+  outcome.shortfalls = ending.shortfalls;
+  outcome.command_status = ending.command_status;
+  outcome.command_ended_run = ending.with_targets;
+  return outcome;
+}
+
+// `-o /dev/stdout` is standard output too.
+bool is_standard_output(const std::optional<Path>& path) {
+  struct stat named {};
+  struct stat standard {};
+  return !path || (stat(path->c_str(), &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+                   !S_ISCHR(named.st_mode) && named.st_dev == standard.st_dev &&
+                   named.st_ino == standard.st_ino);
+}
+
+Outcome run_merged(Programs& programs, const RunOptions& options) {
+  const OutputOptions& output = options.output;
+  const Schema* schema = &programs.schema();
+  check_output(output.render, {&schema, 1}, output.path, output.force);
+  if (output.path && output.render.format != Format::ctf) {
+    check_writable(*output.path);
+  }
+  MappingHistory history;
+  const auto symbolizer = make_live_symbolizer(history, {output.lines, output.symbol_paths});
+  const bool piped = is_standard_output(output.path) && isatty(STDOUT_FILENO) == 0;
+  const HeaderNeeds needs = output_needs(output.render, *schema);
+
+  Tracing tracing(programs, options.capture, {needs, piped}, history);
+  const Metadata metadata = new_metadata(*schema, tracing.order(), tracing.start(), needs.time);
+  const Source source = source_of(metadata, symbolizer.get());
+  const auto renderer = make_output(output.render, {&source, 1}, output.path, output.force);
+  RenderingSink sink(*renderer);
+  const Ending ending = stream(tracing, {sink, [](const Shortfalls&) {}, piped ? STDOUT_FILENO : -1});
+  return with_ending(sink.outcome(), ending);
+}
+
+Outcome run_raw(Programs& programs, const RunOptions& options) {
+  const OutputOptions& output = options.output;
+  if (output.render.format != Format::text || output.render.annotate) {
+    throw UsageError("a raw program writes its own bytes, which --format and --annotate cannot change",
+                     "Leave them out, or build the program with `stbpf build --mode merged`.");
+  }
+  const Path directory = output.path.value_or("stbpf.out");
+  check_trace_directory(directory, output.force);
+
+  MappingHistory history;
+  Tracing tracing(programs, options.capture, {}, history);
+  create_trace_directory(directory, output.force);
+  DumpWriter dump(directory, new_metadata(programs.schema(), tracing.order(), tracing.start(),
+                                          programs.uses(STBPF_MARK_RAW_HEADER)));
+  RenderingSink sink(dump);
+  const Ending ending = stream(tracing, {sink, [&](const Shortfalls& all) { dump.set_shortfalls(all); }});
+  return with_ending(sink.outcome(), ending);
+}
+
+Outcome record_stream(Tracing& tracing, TraceWriter& writer) {
+  const Ending ending = stream(tracing, {writer, [&](const Shortfalls& all) { writer.set_shortfalls(all); }});
+  Outcome outcome;
+  outcome.tally = writer.tally();
+  outcome.figures = {{"pieces", writer.pieces()}, {"pieces_removed", writer.pieces_removed()}};
+  return with_ending(outcome, ending);
+}
+
+Outcome record_flight(Tracing& tracing, TraceWriter& writer) {
+  const auto [ending, totals] = fly(tracing, writer);
+  if (totals.suppressed != 0) {
+    tell(format_count(totals.suppressed, "request for a snapshot was", "requests for a snapshot were") +
+         " suppressed; see --snapshot-interval and --snapshot-limit");
+  }
+  Outcome outcome;
+  outcome.tally = totals.tally;
+  outcome.figures = {{"overwritten", totals.overwritten},
+                     {"snapshots", totals.snapshots},
+                     {"snapshots_suppressed", totals.suppressed}};
+  return with_ending(outcome, ending);
+}
+
+}  // namespace
+
+int run(const RunOptions& options) {
+  Programs programs = prepare(options.programs, options.capture, options.stats);
+  const bool raw = programs.schema().mode == Mode::raw;
+  return conclude(raw ? run_raw(programs, options) : run_merged(programs, options), options.stats,
+                  Telling::always);
+}
+
+int record(const RecordOptions& options) {
+  Programs programs = prepare(options.programs, options.capture, options.stats);
+  if (!options.time && options.capture.order == STBPF_ORDER_CLOCK) {
+    throw UsageError("--order clock needs the time that --no-time leaves out", "Drop one of them.");
+  }
+  MappingHistory history;
+  SymbolSaver symbols(history, {options.lines, options.symbol_paths});
+  const bool has_addresses = programs.has_code_addresses(STBPF_SPACE_KERNEL) ||
+                             programs.has_code_addresses(STBPF_SPACE_USER);
+  const TraceOptions trace{.compress = options.compress,
+                           .rotate_size = options.rotate_size,
+                           .rotate_keep = options.rotate_keep,
+                           .snapshots = options.capture.flight.has_value(),
+                           .symbols = has_addresses ? &symbols : nullptr};
+  check_trace_options(trace);
+  check_trace_directory(options.trace, options.force);
+
+  // Text takes the time only where the program needs it, as to name a user address.
+  const bool time = options.time || output_needs({}, programs.schema()).time;
+  Tracing tracing(programs, options.capture, {{.time = time, .task = true}, false}, history);
+  create_trace_directory(options.trace, options.force);
+  TraceWriter writer(options.trace, new_metadata(programs.schema(), tracing.order(), tracing.start(), time), trace);
+  return conclude(trace.snapshots ? record_flight(tracing, writer) : record_stream(tracing, writer),
+                  options.stats, Telling::always);
+}
+
+}  // namespace stbpf
