@@ -12,7 +12,7 @@
 #include "formats/base/units.h"
 #include "formats/btf/importer.h"
 #include "formats/schema/printf_format.h"
-#include "loader/object/summary_maps.h"
+#include "loader/object/summary_declarations.h"
 
 namespace stbpf {
 namespace {

@@ -1,4 +1,4 @@
-#include "loader/object/summary_maps.h"
+#include "loader/object/summary_declarations.h"
 
 #include <bpf/btf.h>
 #include <fmt/format.h>
@@ -62,7 +62,13 @@ uint16_t add_map_event(const std::string& name, const MapDefinition& map, BtfImp
   const SummaryColumn key = has_one_row ? SummaryColumn{} : column_of(map, "key", importer, schema);
   const uint16_t tag =
       add_summary_event(schema, name, key, column_of(map, "value", importer, schema));
-  if (schema.types[schema.events.back().type].size > STBPF_ENTRY_MAX - sizeof(SummaryHeader)) {
+  const TypeId row = schema.events.back().type;
+  for (const uint32_t offset : stack_offsets(schema, row)) {
+    if (offset + sizeof(stbpf_stack) > schema.types[row].size) {
+      throw Error("its struct stbpf_stack is not stbpf's own", "Build the program again.");
+    }
+  }
+  if (schema.types[row].size > STBPF_ENTRY_MAX - sizeof(SummaryHeader)) {
     throw Error(fmt::format("a key and its value take more than the {} bytes that an entry holds",
                             STBPF_ENTRY_MAX),
                 "Use a smaller value, or fewer buckets.");
