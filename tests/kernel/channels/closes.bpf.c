@@ -1,0 +1,42 @@
+/* Marks the close() calls of marks.c. The writer is the caller's pointer size. */
+#include <stbpf/stbpf.bpf.h>
+
+#include "mark.h"
+
+char LICENSE[] SEC("license") = "GPL";
+#ifdef RAW
+STBPF_MODE(raw);
+#else
+STBPF_MODE(merged);
+#endif
+
+#define CLOSE_64 3
+#define CLOSE_32 6
+#define CODE_SEGMENT_32 0x23
+
+/* Newer kernels keep it in a union, under a type that does not match. Its place is fixed. */
+static __u16 code_segment(const struct pt_regs *regs)
+{
+	__u16 segment = 0;
+
+	bpf_probe_read_kernel(&segment, sizeof(segment), (const __u64 *)regs + 17);
+	return segment;
+}
+
+SEC("raw_tp/sys_enter")
+int BPF_PROG(on_close, struct pt_regs *regs, long id)
+{
+	if ((id != CLOSE_64 && id != CLOSE_32) || !stbpf_is_target())
+		return 0;
+
+	bool narrow = code_segment(regs) == CODE_SEGMENT_32;
+	int descriptor = narrow ? BPF_CORE_READ(regs, bx) : BPF_CORE_READ(regs, di);
+	struct mark mark = {MARK_KERNEL + (narrow ? 4 : 8), MARK_DESCRIPTOR(descriptor)};
+
+	if (id != (narrow ? CLOSE_32 : CLOSE_64) || descriptor > MARK_DESCRIPTOR(0))
+		return 0;
+
+	STBPF_ENTRY(out, ctx);
+	stbpf_write(out, &mark, sizeof(mark));
+	return 0;
+}
