@@ -33,7 +33,8 @@ void add_reading(Schema& schema, const std::string& layout) {
       {"high", integer(4), large + 8, 3, 11}};
   add_struct_event(
       schema,
-      add_type(schema, {.kind = Kind::structure, .name = "reading", .size = size, .fields = fields}));
+      add_type(schema,
+               {.kind = Kind::structure, .name = "reading", .size = size, .fields = fields}));
 }
 
 class Foreign : public InScratch {
@@ -45,7 +46,8 @@ class Foreign : public InScratch {
     add_printf_event(metadata.schema, "%ld %lu %p\n");
     create_trace_directory("t", false);
     for (size_t cpu = 0; cpu < kWriters.size(); ++cpu) {
-      const std::string command = fmt::format("{} t/cpu{1}.packets {1} >layout", kWriters[cpu], cpu);
+      const std::string command =
+          fmt::format("{0} t/cpu{1}.packets {1} >layout", kWriters[cpu], cpu);
       ASSERT_EQ(std::system(command.c_str()), 0) << command;
       add_reading(metadata.schema, contents("layout"));
     }
@@ -60,9 +62,9 @@ TEST_F(Foreign, BigEndianAnd32BitPacketsDecodeInOneTrace) {
   std::string expected;
   for (uint64_t number = 1; number <= 60; ++number) {
     const uint64_t seconds = number < 30 ? 0 : number * 10;
-    expected += fmt::format("1970-01-01T00:{:02}:{:02}.{:09}Z cpu{} foreign[{}/70100] probe: ",
-                            seconds / 60, seconds % 60, number < 30 ? number * 1000 : 0, number % 3,
-                            70000 + number / 10);
+    expected += fmt::format(
+        "1970-01-01T00:{:02}:{:02}.{:09}Z cpu{} foreign[{}/70100] probe: ", seconds / 60,
+        seconds % 60, number < 30 ? number * 1000 : 0, number % 3, 70000 + number / 10);
     expected += fmt::format(
         "-{0} {1} {2:#x}\n"
         "reading small=-2 count=-{0} where={2:#x} large=72623859790382856 low=-3 high=1000\n"

@@ -56,7 +56,8 @@ int main(int argc, char** argv) {
     }
     if (number % 15 == 0) {
       const stbpf::Packet packet = lane.take();
-      header = stbpf::seal_header(packet.header, {}, 3 * packet.header.number + cpu, packet.entries());
+      header =
+          stbpf::seal_header(packet.header, {}, 3 * packet.header.number + cpu, packet.entries());
       std::fwrite(&header, sizeof header, 1, file);
       std::fwrite(packet.data, packet.header.size, 1, file);
     }
