@@ -4,13 +4,11 @@
 #include <cstdio>
 
 #include "formats/base/clock.h"
-#include "formats/base/file.h"
 
 namespace stbpf {
-namespace {
 
-int64_t namespace_offset() {
-  const std::string offsets = try_read_file("/proc/self/timens_offsets").value_or("");
+int64_t time_namespace_offset(const Path& process) {
+  const std::string offsets = try_read_file(process / "timens_offsets").value_or("");
   int64_t seconds = 0;
   int64_t nanoseconds = 0;
   // The first line is that of the monotonic clock.
@@ -18,10 +16,8 @@ int64_t namespace_offset() {
   return seconds * 1'000'000'000 + nanoseconds;
 }
 
-}  // namespace
-
 uint64_t kernel_time() {
-  static const int64_t kOffset = namespace_offset();
+  static const int64_t kOffset = time_namespace_offset("/proc/self");
   return clock_ns(CLOCK_MONOTONIC) - kOffset;
 }
 

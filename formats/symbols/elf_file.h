@@ -11,6 +11,9 @@
 
 namespace stbpf {
 
+// The section that names the file in which dwz put the DWARF that several files share.
+inline constexpr std::string_view kSupplementLink = ".gnu_debugaltlink";
+
 // An untrusted ELF file. It is read rather than mapped, because its owner may cut it short at any
 // time. Whatever cannot be read is absent. Views last as long as this object.
 class ElfFile {

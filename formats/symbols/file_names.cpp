@@ -54,7 +54,7 @@ FileNames::~FileNames() = default;
 std::unique_ptr<FileNames::Build> FileNames::load(const CodeFilePtr& file) const {
   auto build = std::make_unique<Build>();
   build->file = file;
-  Descriptor binary_file = search_.binary(*file);
+  const Descriptor binary_file = search_.binary(*file);
   const ElfFile binary(binary_file.get());
   build->segments = binary.code_segments();
   if (const auto shift = file->identity().link_shift; !binary && shift) {
@@ -65,7 +65,7 @@ std::unique_ptr<FileNames::Build> FileNames::load(const CodeFilePtr& file) const
   symbols.add_call_stubs(binary);
   const bool is_stripped = !symbols.add(binary, SHT_SYMTAB);
   const bool lacks_lines = lines_ && !binary.section(".debug_info");
-  Descriptor debug_file =
+  const Descriptor debug_file =
       is_stripped || lacks_lines ? search_.debug_file(*file, binary) : Descriptor();
   if (is_stripped && !symbols.add(ElfFile(debug_file.get()), SHT_SYMTAB)) {
     symbols.add(binary, SHT_DYNSYM);
@@ -73,7 +73,8 @@ std::unique_ptr<FileNames::Build> FileNames::load(const CodeFilePtr& file) const
   }
   symbols.sort();
   if (lines_) {
-    build->lines = SourceLines::of(std::move(lacks_lines && debug_file ? debug_file : binary_file));
+    const int dwarf = (lacks_lines && debug_file ? debug_file : binary_file).get();
+    build->lines = SourceLines::of(dwarf, search_.supplement(dwarf).get());
   }
   return build;
 }

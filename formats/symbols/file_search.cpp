@@ -8,6 +8,7 @@
 #include <array>
 
 #include "formats/base/error.h"
+#include "formats/base/text.h"
 #include "formats/base/units.h"
 
 namespace stbpf {
@@ -63,8 +64,8 @@ std::vector<Path> FileSearch::places_for(const CodeFile& file, const std::string
   const Path directory = Path(file.identity().path).parent_path().relative_path();
   std::vector<Path> places;
   for (const Path& path : paths_) {
-    places.insert(places.end(), {path, path / name, path / directory / name,
-                                 path / kSystemDebugFiles / name});
+    places.insert(places.end(),
+                  {path, path / name, path / directory / name, path / kSystemDebugFiles / name});
   }
   return places;
 }
@@ -111,8 +112,8 @@ Descriptor FileSearch::debug_file(const CodeFile& file, const ElfFile& binary) c
   Descriptor without_dwarf;
   for (const Path& place : places) {
     Descriptor found = identity.build_id.empty() ? open_regular_file(place) : file.open_at(place);
-    if (!found ||
-        (identity.build_id.empty() && (!link.checksum || link.checksum != checksum_of(found.get())))) {
+    if (!found || (identity.build_id.empty() &&
+                   (!link.checksum || link.checksum != checksum_of(found.get())))) {
       continue;
     }
     const ElfFile elf(found.get());
@@ -124,6 +125,21 @@ Descriptor FileSearch::debug_file(const CodeFile& file, const ElfFile& binary) c
     }
   }
   return without_dwarf;
+}
+
+Descriptor FileSearch::supplement(int fd) const {
+  const ElfFile elf(fd);
+  const auto section = elf.section(kSupplementLink);
+  std::string_view link = section ? as_text(section->bytes()) : "";
+  const Path name = take_until(link, '\0');
+  if (link.empty()) {
+    return {};
+  }
+  std::error_code ignored;
+  const Path own_path = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", fd), ignored);
+  const CodeFile file({.path = own_path.parent_path() / name, .build_id = std::string(link)});
+  Descriptor found = file.open();
+  return found ? std::move(found) : debug_file(file, ElfFile(-1));
 }
 
 Descriptor embedded_debug_file(const ElfFile& binary) {

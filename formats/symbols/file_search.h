@@ -18,6 +18,8 @@ class FileSearch {
   Descriptor binary(const CodeFile& file) const;
   // A file with its full symbol table or its DWARF. `binary` may be empty.
   Descriptor debug_file(const CodeFile& file, const ElfFile& binary) const;
+  // The supplement of the file that is open as `fd`, if it has one.
+  Descriptor supplement(int fd) const;
 
  private:
   std::vector<Path> places_for(const CodeFile& file, const std::string& name) const;

@@ -33,11 +33,13 @@ KernelCode::Modules KernelCode::read_modules() const {
     std::string_view line = take_until(rest, '\n');
     std::array<std::string_view, 6> words;
     std::ranges::generate(words, [&line] { return take_until(line, ' '); });
-    const std::string place = std::string(words[1]).append(words[4]).append(words[5]);
     const auto known = modules_.find(words[0]);
-    modules.emplace(words[0], known != modules_.end() && known->second.place == place
-                                  ? known->second
-                                  : Module{place, checked_, kernel_file(words[0], checked_)});
+    Module module =
+        known != modules_.end() && known->second.address == words[5]
+            ? known->second
+            : Module{std::string(words[5]), {}, checked_, kernel_file(words[0], checked_)};
+    module.state = std::string(words[1]).append(words[4]);
+    modules.emplace(words[0], std::move(module));
   }
   return modules;
 }
@@ -46,7 +48,7 @@ void KernelCode::refresh() {
   const uint64_t now = kernel_time();
   Modules modules = read_modules();
   const bool same = std::ranges::equal(modules, modules_, [](const auto& one, const auto& other) {
-    return one.second.file == other.second.file;
+    return one.second.file == other.second.file && one.second.state == other.second.state;
   });
   if (!symbols_ || !same) {
     const bool is_first = !symbols_;
@@ -55,8 +57,9 @@ void KernelCode::refresh() {
     changed_ = checked_;
     modules_ = std::move(modules);
     if (is_first && symbols_->empty()) {
-      tell("kernel addresses have no names, because /proc/kallsyms does not show them. It takes "
-           "CAP_SYSLOG, and kernel.kptr_restrict below 2.");
+      tell(
+          "kernel addresses have no names, because /proc/kallsyms does not show them. It takes "
+          "CAP_SYSLOG, and kernel.kptr_restrict below 2.");
     }
   }
   checked_ = now;
@@ -100,11 +103,13 @@ Region KernelCode::find(uint64_t time, uint64_t address) {
 Frame KernelCode::name(const CodeFile& file, uint64_t offset) {
   const CodeIdentity& identity = file.identity();
   if (identity.kind == CodeKind::generated) {
-    return {.symbol = identity.path, .offset = offset, .size = identity.stamp.size, .module = "bpf"};
+    return {
+        .symbol = identity.path, .offset = offset, .size = identity.stamp.size, .module = "bpf"};
   }
   const Frame frame = symbols_->name(offset);
   // Another module may have taken its place since it was found.
-  return frame.module == identity.path || (&file == kernel_.get() && is_generated_code(frame.module))
+  return frame.module == identity.path ||
+                 (&file == kernel_.get() && is_generated_code(frame.module))
              ? frame
              : Frame{};
 }

@@ -21,7 +21,8 @@ class KernelCode {
 
  private:
   struct Module {
-    std::string place;   // its size, state and address
+    std::string address;
+    std::string state;   // it changes when the module's start-up code is freed
     uint64_t since = 0;  // it was not there before
     CodeFilePtr file{};
   };

@@ -87,24 +87,26 @@ std::vector<Dwarf_Die> inlined_calls(Dwarf_Die scope, uint64_t address) {
 
 }  // namespace
 
-SourceLines::SourceLines(Descriptor file)
-    : file_(std::move(file)), elf_(file_.get()), dwarf_(nullptr, dwarf_end) {}
+SourceLines::Part::Part(int fd) : elf(fd) {
+  if (!elf) {
+    return;
+  }
+  dwarf.reset(dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr));
+  for (const ElfFile::Section& section : elf.sections()) {
+    memory += section.name.starts_with(".debug") ? section.header.sh_size : 0;
+  }
+  elf_cntl(elf.get(), ELF_C_FDDONE);
+}
 
-std::unique_ptr<SourceLines> SourceLines::of(Descriptor file) {
-  std::unique_ptr<SourceLines> lines(new SourceLines(std::move(file)));
-  if (!lines->elf_.section(".debug_info") && !lines->elf_.section(".zdebug_info")) {
+std::unique_ptr<SourceLines> SourceLines::of(int file, int supplement) {
+  std::unique_ptr<SourceLines> lines(new SourceLines(file, supplement));
+  Dwarf* shared = lines->supplement_.dwarf.get();
+  // Left to itself, libdw would open whatever is at the supplement's path, of any build.
+  if (!lines->main_.dwarf || (shared == nullptr && lines->main_.elf.section(kSupplementLink)) ||
+      lines->supplement_.elf.section(kSupplementLink)) {
     return nullptr;
   }
-  lines->dwarf_.reset(dwarf_begin_elf(lines->elf_.get(), DWARF_C_READ, nullptr));
-  if (!lines->dwarf_) {
-    return nullptr;
-  }
-  for (const ElfFile::Section& section : lines->elf_.sections()) {
-    lines->memory_ += section.name.starts_with(".debug") ? section.header.sh_size : 0;
-  }
-  // libdw has read all that it needs.
-  elf_cntl(lines->elf_.get(), ELF_C_FDDONE);
-  lines->file_.reset();
+  dwarf_setalt(lines->main_.dwarf.get(), shared);
   lines->index_units();
   return lines;
 }
@@ -135,7 +137,7 @@ const SourceLines::Range* SourceLines::find(const Ranges& ranges, uint64_t addre
 void SourceLines::index_units() {
   Dwarf_Die die{};
   for (Dwarf_CU* unit = nullptr;
-       dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
+       dwarf_get_units(main_.dwarf.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
     add_ranges(die, units_);
   }
   std::ranges::stable_sort(units_, {}, &Range::start);
@@ -157,10 +159,7 @@ void SourceLines::add_functions(Dwarf_Die parent, int depth, Ranges& functions) 
 const SourceLines::Ranges& SourceLines::functions_of(Dwarf_Die unit) {
   const auto [found, is_new] = functions_.try_emplace(dwarf_dieoffset(&unit));
   if (is_new) {
-    uint8_t type = 0;
-    Dwarf_Die split{};
-    dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
-    add_functions(type == DW_UT_skeleton && split.cu != nullptr ? split : unit, 0, found->second);
+    add_functions(unit, 0, found->second);
     std::ranges::stable_sort(found->second, {}, &Range::start);
   }
   return found->second;

@@ -21,13 +21,14 @@ class SourceLines {
     uint32_t line = 0;
   };
 
-  // Null if the file has no DWARF.
-  static std::unique_ptr<SourceLines> of(Descriptor file);
+  // `supplement` is the file that dwz moved a part of the DWARF to, if it did. Null if there is no
+  // DWARF, or a part is missing.
+  static std::unique_ptr<SourceLines> of(int file, int supplement);
 
   // Innermost first: one for each inlined call, then one for the function that holds them.
   std::vector<Position> at(uint64_t address);
 
-  size_t memory() const { return memory_; }
+  size_t memory() const { return main_.memory + supplement_.memory; }
 
  private:
   struct Range {
@@ -37,7 +38,16 @@ class SourceLines {
   };
   using Ranges = std::vector<Range>;
 
-  explicit SourceLines(Descriptor file);
+  // A file's DWARF, all in memory.
+  struct Part {
+    explicit Part(int fd);
+
+    ElfFile elf;
+    std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf{nullptr, dwarf_end};
+    size_t memory = 0;
+  };
+
+  SourceLines(int file, int supplement) : supplement_(supplement), main_(file) {}
   void index_units();
   const Ranges& functions_of(Dwarf_Die unit);
 
@@ -45,12 +55,10 @@ class SourceLines {
   static void add_functions(Dwarf_Die parent, int depth, Ranges& functions);
   static const Range* find(const Ranges& ranges, uint64_t address);
 
-  Descriptor file_;
-  ElfFile elf_;
-  std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_;
+  Part supplement_;
+  Part main_;
   Ranges units_;
   std::map<Dwarf_Off, Ranges> functions_;  // by unit
-  size_t memory_ = 0;
 };
 
 }  // namespace stbpf

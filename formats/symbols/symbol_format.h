@@ -28,7 +28,16 @@ enum Field : uint32_t { kVersion = 1, kString, kFile, kRegion, kName, kLatestTim
 }
 
 namespace file {
-enum Field : uint32_t { kKind = 1, kPath, kBuildId, kInode, kSize, kModified, kChanged, kLinkShift };
+enum Field : uint32_t {
+  kKind = 1,
+  kPath,
+  kBuildId,
+  kInode,
+  kSize,
+  kModified,
+  kChanged,
+  kLinkShift
+};
 }
 
 namespace region {

@@ -7,7 +7,7 @@
 namespace stbpf {
 
 struct SymbolOptions {
-  bool lines = false;       // source files, lines and inlined calls
+  bool lines = false;         // source files, lines and inlined calls
   std::vector<Path> paths{};  // more places to look for binaries and debug files
 };
 

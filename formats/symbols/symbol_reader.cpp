@@ -63,7 +63,8 @@ class Numbers {
       }
     }
   }
-  explicit Numbers(std::string_view message) : Numbers(message, [](uint32_t, std::string_view) {}) {}
+  explicit Numbers(std::string_view message)
+      : Numbers(message, [](uint32_t, std::string_view) {}) {}
 
   uint64_t operator[](uint32_t field) const { return values_[field].value_or(0); }
   std::optional<uint64_t> find(uint32_t field) const { return values_[field]; }
@@ -103,9 +104,10 @@ std::optional<std::string> SymbolReader::read(std::string contents, const std::s
       const std::string_view block = block_at(file, offset);
       context.version = std::max(context.version, Numbers(block)[format::block::kVersion]);
       if (context.version > format::kVersion) {
-        throw Error(fmt::format("{} is in version {} of its format, and this stbpf reads version {}",
-                                name, context.version, format::kVersion),
-                    "Please update stbpf.");
+        throw Error(
+            fmt::format("{} is in version {} of its format, and this stbpf reads version {}", name,
+                        context.version, format::kVersion),
+            "Please update stbpf.");
       }
       read_block(block, context);
       offset += sizeof(format::BlockHeader) + block.size();

@@ -13,8 +13,9 @@
 namespace stbpf {
 namespace {
 
-// Past this many files, names are not left to the end: the files might be out of reach by then.
+// Past these, names are not left to the end: their files might be out of reach by then.
 constexpr size_t kMostWaitingFiles = 128;
+constexpr uint64_t kLongestWait = 10'000'000'000;
 // Past these, what has been written is forgotten, and is written again if it comes up.
 constexpr size_t kMostPlaces = size_t{512} * 1024;
 constexpr size_t kMostFiles = 4096;
@@ -45,6 +46,13 @@ class SymbolSaver::State {
     }
   }
 
+  void flush() {
+    if (!waiting_.empty() && writer_->latest_time() - waiting_since_ > kLongestWait) {
+      write_waiting_names();
+    }
+    writer_->flush();
+  }
+
   void finish() {
     // Should the disk fill up now, the regions are still known to be whole.
     writer_->checkpoint();
@@ -52,7 +60,7 @@ class SymbolSaver::State {
     writer_->flush();
   }
 
-  SymbolWriter& writer() { return *writer_; }
+  uint64_t size() const { return writer_->size(); }
 
  private:
   Region save_region(uint32_t pid, uint64_t time, uint64_t address) {
@@ -71,6 +79,7 @@ class SymbolSaver::State {
   [[gnu::noinline]] void note_place(const CodeFilePtr& file, uint64_t offset) {
     noted_.set(file.get(), offset, true);
     if (file->identity().kind == CodeKind::elf) {
+      waiting_since_ = waiting_.empty() ? writer_->latest_time() : waiting_since_;
       waiting_[file].push_back(offset);
     } else {
       // These names could not be found again after a reboot.
@@ -116,6 +125,7 @@ class SymbolSaver::State {
   std::set<std::tuple<uint32_t, uint64_t, uint64_t, uint64_t, const CodeFile*>> saved_regions_;
   PlaceTable<bool> noted_;
   std::map<CodeFilePtr, std::vector<uint64_t>> waiting_;
+  uint64_t waiting_since_ = 0;
 };
 
 SymbolSaver::SymbolSaver(const MappingHistory& history, const SymbolOptions& options)
@@ -134,11 +144,11 @@ std::span<const Frame> SymbolSaver::name(const AddressSpace& where, uint64_t add
 }
 
 void SymbolSaver::flush() {
-  state_->writer().flush();
+  state_->flush();
 }
 
 uint64_t SymbolSaver::size() const {
-  return state_->writer().size();
+  return state_->size();
 }
 
 void SymbolSaver::finish() {

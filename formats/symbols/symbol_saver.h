@@ -32,7 +32,7 @@ class SymbolSaver final : public Symbolizer {
   // The bytes written to this directory so far.
   uint64_t size() const;
 
-  // Writes the names that are in users' files.
+  // Writes the names in users' files, which otherwise wait some seconds, to be read together.
   void finish();
 
  private:

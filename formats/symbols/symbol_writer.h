@@ -18,6 +18,7 @@ class SymbolWriter {
   void add_name(const CodeFilePtr& file, uint64_t offset, std::span<const Frame> frames);
   // Every address up to this time has had its region added.
   void reach(uint64_t time) { latest_time_ = std::max(latest_time_, time); }
+  uint64_t latest_time() const { return latest_time_; }
 
   // Writes what has been added as one block.
   void flush();

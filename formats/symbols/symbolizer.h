@@ -18,8 +18,8 @@ struct AddressSpace {
 // What is known of one address. A field that is not known is empty or 0.
 struct Frame {
   std::string_view symbol{};  // demangled
-  uint64_t offset = 0;      // of the address in the symbol
-  uint64_t size = 0;        // of the symbol
+  uint64_t offset = 0;        // of the address in the symbol
+  uint64_t size = 0;          // of the symbol
   std::string_view module{};  // a kernel module or a file's path; empty for the kernel itself
   std::string_view file{};
   uint32_t line = 0;

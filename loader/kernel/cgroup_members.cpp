@@ -24,8 +24,8 @@ bool CgroupMembers::have_changed() {
       const auto mask = load<uint32_t>(at + offsetof(inotify_event, mask));
       const auto length = load<uint32_t>(at + offsetof(inotify_event, len));
       at += sizeof(inotify_event);
-      changed |= (mask & (IN_ISDIR | IN_Q_OVERFLOW)) != 0 ||
-                 as_text({at, length}).starts_with("cgroup.");
+      changed |=
+          (mask & (IN_ISDIR | IN_Q_OVERFLOW)) != 0 || as_text({at, length}).starts_with("cgroup.");
       at += length;
     }
   }
@@ -38,7 +38,8 @@ std::set<pid_t> CgroupMembers::list() {
     const Path group = std::move(groups.back());
     groups.pop_back();
     inotify_add_watch(changes_.get(), group.c_str(), IN_MODIFY | IN_CREATE);
-    std::ranges::copy(pids_listed_in(group / "cgroup.procs"), std::inserter(members, members.end()));
+    std::ranges::copy(pids_listed_in(group / "cgroup.procs"),
+                      std::inserter(members, members.end()));
     std::error_code error;
     for (std::filesystem::directory_iterator entry(group, error), end; !error && entry != end;
          entry.increment(error)) {

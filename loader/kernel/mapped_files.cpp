@@ -12,6 +12,8 @@
 namespace stbpf {
 namespace {
 
+constexpr uint64_t kUnusedTime = 60'000'000'000;
+
 std::string name_in_map_files(const CodeMapping& mapping) {
   return fmt::format("{:x}-{:x}", mapping.start, mapping.end);
 }
@@ -43,14 +45,23 @@ Descriptor open_by_inode(const CodeMapping& mapping, const Path& path, struct st
     }
     // On overlayfs and btrfs, stat() gives another device than the mapping has. That is let pass
     // only where the path is seen as the process sees it.
-    const bool is_same = status.st_ino == mapping.inode &&
-                         (status.st_dev == mapping.device || place != path);
+    const bool is_same =
+        status.st_ino == mapping.inode && (status.st_dev == mapping.device || place != path);
     if ((is_same || (place == link && !mapping.time)) &&
         is_unchanged_since_mapped(file.get(), status, mapping)) {
       return file;
     }
   }
   return {};
+}
+
+// Whether the file is at its own path, and that is not on the root file system.
+bool is_on_another_mount(const CodeFile& file) {
+  const std::string& path = file.identity().path;
+  struct stat root {};
+  struct stat status {};
+  return stat("/", &root) == 0 && stat(path.c_str(), &status) == 0 &&
+         status.st_dev != root.st_dev && file.open_at(path);
 }
 
 }  // namespace
@@ -87,7 +98,7 @@ MappedFiles::File MappedFiles::by_build_id(const CodeMapping& mapping, const std
     identity.link_shift = ElfFile(descriptor.get()).link_shift();
     file = intern(std::move(identity));
   }
-  hold(file, std::move(descriptor));
+  hold(file, std::move(descriptor), mapping.pid);
   return file;
 }
 
@@ -97,9 +108,8 @@ MappedFiles::File MappedFiles::by_inode(const CodeMapping& mapping, const std::s
   if (!descriptor) {
     return intern({.path = path});
   }
-  const std::string alias =
-      fmt::format("on {} {}", status.st_dev,
-                  CodeIdentity{.path = path, .stamp = FileStamp::of(status)}.key());
+  const std::string alias = fmt::format(
+      "on {} {}", status.st_dev, CodeIdentity{.path = path, .stamp = FileStamp::of(status)}.key());
   File file = find(alias);
   if (!file) {
     // A compiler's scratch memory may be a large file, which must not be kept from being freed.
@@ -109,7 +119,7 @@ MappedFiles::File MappedFiles::by_inode(const CodeMapping& mapping, const std::s
     file = intern(CodeIdentity::of(descriptor.get(), path));
     known_[alias] = file;
   }
-  hold(file, std::move(descriptor));
+  hold(file, std::move(descriptor), mapping.pid);
   return file;
 }
 
@@ -148,20 +158,44 @@ MappedFiles::File MappedFiles::intern(CodeIdentity identity) {
   return file;
 }
 
-void MappedFiles::hold(const File& file, Descriptor descriptor) {
+void MappedFiles::hold(const File& file, Descriptor descriptor, pid_t user) {
   if (const auto place = places_in_held_.find(file.get()); place != places_in_held_.end()) {
     held_.splice(held_.begin(), held_, place->second);
+    held_.front() = {file, user};
     return;
   }
   if (!descriptor) {
     return;
   }
   file->hold(std::move(descriptor));
-  places_in_held_[file.get()] = held_.insert(held_.begin(), file);
+  places_in_held_[file.get()] = held_.insert(held_.begin(), {file, user});
   if (held_.size() > most_held_) {
-    held_.back()->release();
-    places_in_held_.erase(held_.back().get());
-    held_.pop_back();
+    release(std::prev(held_.end()));
+  }
+}
+
+MappedFiles::HeldList::iterator MappedFiles::release(HeldList::iterator held) {
+  held->file->release();
+  places_in_held_.erase(held->file.get());
+  return held_.erase(held);
+}
+
+void MappedFiles::let_go_of_unused(uint64_t now) {
+  if (now < next_check_) {
+    return;
+  }
+  next_check_ = now + kUnusedTime / 4;
+  for (auto held = held_.begin(); held != held_.end();) {
+    if (held->last_used == 0 || process_exists(held->user)) {
+      held->last_used = now;
+    } else if (now - held->last_used >= kUnusedTime) {
+      if (is_on_another_mount(*held->file)) {
+        held = release(held);
+        continue;
+      }
+      held->last_used = now;
+    }
+    ++held;
   }
 }
 

@@ -22,7 +22,7 @@ struct CodeMapping {
   std::string build_id{};  // raw bytes. Without it, the next three are known.
   dev_t device = 0;
   uint64_t inode = 0;
-  uint64_t generation = 0;          // of the inode, or 0
+  uint64_t generation = 0;         // of the inode, or 0
   std::optional<uint64_t> time{};  // when it was made; nothing if it is known to be there still
 };
 
@@ -34,22 +34,35 @@ class MappedFiles {
   // Null if the mapping is of no file. `parent` may lead to the file once the process has gone.
   CodeFilePtr identify(const CodeMapping& mapping, pid_t parent);
 
+  // An open file keeps its file system from being unmounted. So this closes those that are off
+  // the root file system, are still at their paths, and whose last user went a minute ago.
+  void let_go_of_unused(uint64_t now);
+
  private:
   using File = std::shared_ptr<CodeFile>;
+
+  struct Held {
+    File file;
+    pid_t user = 0;          // the last to map it
+    uint64_t last_used = 0;  // 0 if that was since the last check
+  };
+  using HeldList = std::list<Held>;
 
   File by_build_id(const CodeMapping& mapping, const std::string& path, pid_t parent);
   File by_inode(const CodeMapping& mapping, const std::string& path);
   File vdso(const CodeMapping& mapping);
   File find(const std::string& key) const;
   File intern(CodeIdentity identity);
-  void hold(const File& file, Descriptor descriptor);
+  void hold(const File& file, Descriptor descriptor, pid_t user);
+  HeldList::iterator release(HeldList::iterator held);
 
   size_t most_held_;
   // By identity, and also by inode and times. The history keeps them alive.
   std::unordered_map<std::string, std::weak_ptr<CodeFile>> known_;
   size_t sweep_at_ = 0;
-  std::list<File> held_;  // the last used first
-  std::unordered_map<const CodeFile*, std::list<File>::iterator> places_in_held_;
+  HeldList held_;  // the last used first
+  std::unordered_map<const CodeFile*, HeldList::iterator> places_in_held_;
+  uint64_t next_check_ = 0;
   File vdso64_;
   File vdso32_;
 };

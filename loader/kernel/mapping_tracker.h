@@ -13,9 +13,9 @@ namespace stbpf {
 
 // Whose code to follow. Threads and later descendants are always included.
 struct TrackedCode {
-  bool kernel = false;         // BPF programs as they come and go, for kernel addresses
-  bool user = false;           // the rest is for user addresses
-  pid_t held_command = 0;      // forked, and yet to exec
+  bool kernel = false;           // BPF programs as they come and go, for kernel addresses
+  bool user = false;             // the rest is for user addresses
+  pid_t held_command = 0;        // forked, and yet to exec
   std::vector<pid_t> pids{};     // with their present descendants
   std::optional<Path> cgroup{};  // its directory
   bool all_tasks = false;

@@ -3,6 +3,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <csignal>
+
 #include "formats/base/text.h"
 
 namespace stbpf {
@@ -11,8 +14,8 @@ namespace {
 const Path& proc_directory() {
   static const Path kDirectory = [] {
     std::error_code ignored;
-    const bool is_ours = std::filesystem::read_symlink("/proc/self", ignored) ==
-                         std::to_string(getpid());
+    const bool is_ours =
+        std::filesystem::read_symlink("/proc/self", ignored) == std::to_string(getpid());
     return is_ours ? "/proc" : "/dev/null";
   }();
   return kDirectory;
@@ -38,6 +41,10 @@ Path thread_directory(pid_t pid, pid_t tid) {
 
 Path process_directory(pid_t pid) {
   return proc_directory() / std::to_string(pid);
+}
+
+bool process_exists(pid_t pid) {
+  return kill(pid, 0) == 0 || errno != ESRCH;
 }
 
 std::vector<pid_t> all_processes() {

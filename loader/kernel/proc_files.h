@@ -12,6 +12,8 @@ namespace stbpf {
 // Leads nowhere if /proc belongs to another pid namespace, where the number means someone else.
 Path process_directory(pid_t pid);
 
+bool process_exists(pid_t pid);
+
 std::vector<pid_t> all_processes();
 std::vector<pid_t> threads_of(pid_t pid);
 std::vector<pid_t> children_of(pid_t pid);

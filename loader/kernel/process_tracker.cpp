@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 
 #include "formats/base/kernel_time.h"
 #include "formats/base/units.h"
@@ -115,8 +114,8 @@ ProcessTracker::ProcessTracker(const TrackedCode& tracked, int poller)
     filter_ = Filter::none;
   } else if (!tracked.cgroup) {
     filter_ = watch_threads(pids, poller) ? Filter::kernel_by_thread : Filter::here;
-  } else if (pids.empty() &&
-             side_band_.emplace(wanted_records(), kRingSize, poller).watch_cgroup(*tracked.cgroup)) {
+  } else if (pids.empty() && side_band_.emplace(wanted_records(), kRingSize, poller)
+                                 .watch_cgroup(*tracked.cgroup)) {
     filter_ = Filter::kernel_by_cgroup;
   }
   if (filter_ == Filter::none || filter_ == Filter::here) {
@@ -179,7 +178,7 @@ void ProcessTracker::seed(pid_t pid, uint64_t time) {
   for (const pid_t tid : mappings.empty() ? threads_of(pid) : std::vector<pid_t>()) {
     mappings = mappings.empty() && tid != pid ? code_mappings_of(pid, tid) : mappings;
   }
-  if (mappings.empty() && kill(pid, 0) != 0 && errno == ESRCH) {
+  if (mappings.empty() && !process_exists(pid)) {
     leavers_.try_emplace(pid);
     return;
   }
@@ -373,6 +372,7 @@ std::vector<MappingEvent> ProcessTracker::drain() {
     follow_cgroup(now);
   }
   seed_some(now);
+  files_.let_go_of_unused(now);
   return std::exchange(events_, {});
 }
 

@@ -41,8 +41,8 @@ void note_loss(SideBand::Batch& batch, uint64_t since) {
 
 SideBand::SideBand(perf_event_attr wanted, size_t ring_size, int poller)
     : attributes_(wanted),
-      ring_size_(std::clamp(std::bit_floor(kAllRings / online_cpus().size()), kSmallestRing,
-                            ring_size)),
+      ring_size_(
+          std::clamp(std::bit_floor(kAllRings / online_cpus().size()), kSmallestRing, ring_size)),
       poller_(poller) {
   attributes_.type = PERF_TYPE_SOFTWARE;
   attributes_.config = PERF_COUNT_SW_DUMMY;

@@ -84,7 +84,8 @@ TEST_F(KernelNames, AProgramIsNamedOnlyWhileItIsLoaded) {
   const auto program = std::make_shared<CodeFile>(
       CodeIdentity{.kind = CodeKind::generated, .path = "bpf_prog_new", .stamp = {.size = 64}});
   history.add(std::array{
-      MappingEvent{.pid = kKernelPid, .time = 10, .start = start, .end = start + 64, .file = program},
+      MappingEvent{
+          .pid = kKernelPid, .time = 10, .start = start, .end = start + 64, .file = program},
       MappingEvent{.pid = kKernelPid, .time = 20, .start = start, .end = start + 64}});
   EXPECT_EQ(at(start + 8, 9), kNothing);
   EXPECT_EQ(at(start + 8, 15), "bpf_prog_new+8/64 [bpf] :0");

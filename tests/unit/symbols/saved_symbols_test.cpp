@@ -85,6 +85,16 @@ TEST_F(Saved, AfterAKillNamesComeFromTheSameBuildOrNotAtAll) {
   EXPECT_EQ(name_at(*load({.paths = {"piece"}}), entry)[0].symbol, "entry");
 }
 
+TEST_F(Saved, ALongCaptureSavesNamesAsItGoes) {
+  SymbolSaver saver(history, {});
+  saver.begin("trace");
+  name_at(saver, entry);
+  name_at(saver, entry, 11'000'000'000);
+  saver.flush();
+  shell("rm library.so");
+  EXPECT_EQ(name_at(*load(), entry)[0].symbol, "entry");
+}
+
 TEST_F(Saved, EachPieceOpensAloneAndHoldsOnlyItsOwnNames) {
   SymbolSaver saver(history, {});
   saver.begin("trace");
@@ -157,7 +167,8 @@ TEST_F(Saved, DamageIsReportedAndNeverGivesAWrongName) {
     flipped[offset] ^= 1;
     replace_file("trace/symbols", flipped);
     const SavedSymbols saved = load_saved_symbols(std::array{Path("trace")}, {});
-    ASSERT_THAT(saved.damage, testing::ElementsAre(HasSubstr("trace/symbols is damaged at offset")));
+    ASSERT_THAT(saved.damage,
+                testing::ElementsAre(HasSubstr("trace/symbols is damaged at offset")));
     EXPECT_THAT(names(*saved.symbolizer),
                 testing::ElementsAre(testing::AnyOf("entry", ""), testing::AnyOf("other", ""), ""));
     exercise_saved_symbols(as_bytes(whole).subspan(offset));

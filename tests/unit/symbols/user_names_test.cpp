@@ -59,8 +59,9 @@ TEST_P(Builds, FramesEqualThoseOfAddr2line) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Builds,
-                         testing::Values(std::pair("g++", "-gdwarf-5"), std::pair("g++", "-gdwarf-4"),
-                                         std::pair("g++", "-gz"), std::pair("g++", "-m32"),
+                         testing::Values(std::pair("g++", "-gdwarf-5"),
+                                         std::pair("g++", "-gdwarf-4"), std::pair("g++", "-gz"),
+                                         std::pair("g++", "-m32"),
                                          std::pair("g++", "-Wl,--build-id=none"),
                                          std::pair("clang++", "-gdwarf-4")));
 
@@ -138,6 +139,19 @@ TEST_F(UserNames, ADebugLinkIsFollowedOnlyToTheSameBuild) {
   }
 }
 
+TEST_F(UserNames, DwarfThatDwzMovedIsUsedOnlyIfItIsOfTheSameBuild) {
+  compile("library.so");
+  shell("cp library.so original && cp library.so twin && dwz -m shared library.so twin");
+  map("library.so");
+  expect_frames_of_addr2line("original", {.lines = true});
+  shell("mkdir debug && mv shared debug && cp original shared");
+  expect_frames_of_addr2line("original", {.lines = true, .paths = {"debug"}});
+  const auto symbolizer = make_live_symbolizer(history, {.lines = true});
+  const auto frames = name_at(*symbolizer, function_in("original", "entry").address);
+  EXPECT_EQ(frames[0].symbol, "entry");
+  EXPECT_EQ(frames[0].file, "");
+}
+
 TEST_F(UserNames, SymbolsCompressedIntoAStrippedFileAreUsed) {
   compile("library.so");
   split_debug_file("library.so", "small");
@@ -196,7 +210,8 @@ TEST(Demangling, CppAndRustNamesReadAsInTheirSource) {
   EXPECT_EQ(demangle("_ZNK6shapes3BoxIlE6volumeEv"), "shapes::Box<long>::volume() const");
   EXPECT_EQ(demangle("_Z3fooi.cold"), "foo(int) [clone .cold]");
   EXPECT_EQ(demangle("_Znwm@plt"), "operator new(unsigned long)@plt");
-  EXPECT_EQ(demangle("_ZN4core3ptr13drop_in_place17h0123456789abcdefE"), "core::ptr::drop_in_place");
+  EXPECT_EQ(demangle("_ZN4core3ptr13drop_in_place17h0123456789abcdefE"),
+            "core::ptr::drop_in_place");
   EXPECT_EQ(demangle("_RNvNtCs1234_7mycrate3foo3bar"), "mycrate::foo::bar");
   for (const char* plain : {"main", "i", "_start", "_Z", "_Rubbish"}) {
     EXPECT_EQ(demangle(plain), plain);
