@@ -119,6 +119,10 @@ std::string probe_name(const Schema& schema, uint16_t probe) {
   return probe < schema.probes.size() ? schema.probes[probe].name : fmt::format("probe{}", probe);
 }
 
+std::string_view mode_name(Mode mode) {
+  return mode == Mode::raw ? "raw" : "merged";
+}
+
 std::string_view kind_name(Kind kind) {
   constexpr std::array kNames = {"integer", "bool",  "float",     "enum",  "pointer", "text",
                                  "bytes",   "stack", "histogram", "array", "struct",  "union"};

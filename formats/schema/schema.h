@@ -72,6 +72,7 @@ std::vector<uint32_t> stack_offsets(const Schema& schema, TypeId type);
 std::string probe_name(const Schema& schema, uint16_t probe);
 
 // The names that metadata uses.
+std::string_view mode_name(Mode mode);
 std::string_view kind_name(Kind kind);
 std::string_view hint_name(Hint hint);
 std::optional<Hint> find_hint(std::string_view name);

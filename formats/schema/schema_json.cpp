@@ -78,10 +78,6 @@ std::string_view event_kind_name(EventKind kind) {
   return kNames[static_cast<size_t>(kind)];
 }
 
-std::string_view mode_name(Mode mode) {
-  return mode == Mode::raw ? "raw" : "merged";
-}
-
 Json event_to_json(const Event& event, size_t tag) {
   Json json = {{"id", tag}, {"kind", event_kind_name(event.kind)}};
   if (event.kind == EventKind::printf) {
