@@ -6,6 +6,7 @@
 
 #include "formats/base/text.h"
 #include "loader/kernel/rejection.h"
+#include "loader/object/sites.h"
 
 namespace stbpf {
 namespace {
@@ -42,7 +43,10 @@ LoadedPrograms::LoadedPrograms(Programs& programs, const SharedMaps& maps, const
     : maps_(maps), self_(config.self) {
   for (ObjectFile& object : programs.objects()) {
     configure(object, config);
-    objects_.emplace_back(object.name(), object.image(), maps, options.btf);
+    const LoadedObject& opened = objects_.emplace_back(object.name(), object.image(), maps, options.btf);
+    if (bpf_map* table = bpf_object__find_map_by_name(opened.get(), kStackTableMap)) {
+      bpf_map__set_autocreate(table, saves_stacks(object));
+    }
   }
   for (const std::string& attachment : options.attachments) {
     add_given_point(attachment);

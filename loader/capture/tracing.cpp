@@ -24,7 +24,7 @@ MemoryPlan checked_plan(const CaptureOptions& options) {
     // Beside a flight recorder, the ordinary buffers work only while a snapshot is saved.
     plan.buffer_size = std::min(plan.buffer_size, 16 * kMiB);
   }
-  check_can_trace(options.btf);
+  check_kernel_btf(options.btf);
   return plan;
 }
 
@@ -78,6 +78,12 @@ Tracing::Tracing(Programs& programs, const CaptureOptions& options, const Output
   shared(maps_.control().flight_state) = options.flight ? STBPF_FLIGHT_ARMED : STBPF_FLIGHT_DEAF;
   if (PacketFeed* channels = targets_.channels()) {
     feeds_.push_back(channels);
+  }
+  for (size_t index = 0; index < programs.objects().size(); ++index) {
+    summaries_->add(programs.objects()[index], programs_.objects()[index].get(), programs.schema());
+  }
+  if (!summaries_->empty()) {
+    feeds_.push_back(summaries_.get());
   }
   programs_.run_once(kBeginFunction);
   Attachments& attachments = attachments_.emplace(
@@ -153,7 +159,9 @@ void Tracing::note_mappings() {
   }
 }
 
-void Tracing::request_summaries() {}
+void Tracing::request_summaries() {
+  summaries_->report_now();
+}
 
 void Tracing::stop_probes() {
   attachments_.reset();
@@ -162,7 +170,12 @@ void Tracing::stop_probes() {
 }
 
 Shortfalls Tracing::shortfalls() const {
-  return {.missed = programs_.missed_runs() + hooks_.missed_runs(), .full_maps = {}};
+  return {.missed = programs_.missed_runs() + hooks_.missed_runs(), .full_maps = summaries_->full_maps()};
+}
+
+uint64_t Tracing::kernel_memory() const {
+  return maps_.cpu_limit() * STBPF_CPU_SIZE(uint64_t{maps_.lanes()}) + buffers_.total_size() +
+         (flight_buffers_ ? flight_buffers_->total_size() : 0);
 }
 
 }  // namespace stbpf

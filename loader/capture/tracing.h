@@ -11,6 +11,7 @@
 #include "loader/capture/kernel_lanes.h"
 #include "loader/capture/loaded_programs.h"
 #include "loader/capture/packet_feed.h"
+#include "loader/capture/summaries.h"
 #include "loader/capture/targets.h"
 #include "loader/kernel/hooks.h"
 #include "loader/kernel/mapping_tracker.h"
@@ -61,6 +62,8 @@ class Tracing {
   void stop_probes();
 
   Shortfalls shortfalls() const;
+  // What the lanes and buffers take.
+  uint64_t kernel_memory() const;
 
  private:
   stbpf_config make_config(const HeaderNeeds& needs) const;
@@ -79,6 +82,7 @@ class Tracing {
   CpuBuffers buffers_;
   KernelLanes lanes_;
   ClockAnchor start_;
+  std::unique_ptr<Summaries> summaries_ = make_summaries(options_.interval);
   std::vector<PacketFeed*> feeds_;
   std::optional<Attachments> attachments_;
   uint64_t cpu_changes_ = 0;

@@ -69,7 +69,8 @@ Programs prepare(std::span<const std::string> names, const CaptureOptions& optio
   return programs;
 }
 
-Outcome with_ending(Outcome outcome, const Ending& ending) {
+Outcome with_ending(Outcome outcome, const Tracing& tracing, const Ending& ending) {
+  outcome.figures.emplace_back("buffer_bytes", tracing.kernel_memory());
   outcome.shortfalls = ending.shortfalls;
   outcome.command_status = ending.command_status;
   outcome.command_ended_run = ending.with_targets;
@@ -103,7 +104,7 @@ Outcome run_merged(Programs& programs, const RunOptions& options) {
   const auto renderer = make_output(output.render, {&source, 1}, output.path, output.force);
   RenderingSink sink(*renderer);
   const Ending ending = stream(tracing, {sink, [](const Shortfalls&) {}, piped ? STDOUT_FILENO : -1});
-  return with_ending(sink.outcome(), ending);
+  return with_ending(sink.outcome(), tracing, ending);
 }
 
 Outcome run_raw(Programs& programs, const RunOptions& options) {
@@ -112,7 +113,7 @@ Outcome run_raw(Programs& programs, const RunOptions& options) {
     throw UsageError("a raw program writes its own bytes, which --format and --annotate cannot change",
                      "Leave them out, or build the program with `stbpf build --mode merged`.");
   }
-  const Path directory = output.path.value_or("stbpf.out");
+  const Path directory = output.path.value_or(kDefaultDump);
   check_trace_directory(directory, output.force);
 
   MappingHistory history;
@@ -122,7 +123,7 @@ Outcome run_raw(Programs& programs, const RunOptions& options) {
                                           programs.uses(STBPF_MARK_RAW_HEADER)));
   RenderingSink sink(dump);
   const Ending ending = stream(tracing, {sink, [&](const Shortfalls& all) { dump.set_shortfalls(all); }});
-  return with_ending(sink.outcome(), ending);
+  return with_ending(sink.outcome(), tracing, ending);
 }
 
 Outcome record_stream(Tracing& tracing, TraceWriter& writer) {
@@ -130,7 +131,7 @@ Outcome record_stream(Tracing& tracing, TraceWriter& writer) {
   Outcome outcome;
   outcome.tally = writer.tally();
   outcome.figures = {{"pieces", writer.pieces()}, {"pieces_removed", writer.pieces_removed()}};
-  return with_ending(outcome, ending);
+  return with_ending(outcome, tracing, ending);
 }
 
 Outcome record_flight(Tracing& tracing, TraceWriter& writer) {
@@ -144,7 +145,7 @@ Outcome record_flight(Tracing& tracing, TraceWriter& writer) {
   outcome.figures = {{"overwritten", totals.overwritten},
                      {"snapshots", totals.snapshots},
                      {"snapshots_suppressed", totals.suppressed}};
-  return with_ending(outcome, ending);
+  return with_ending(outcome, tracing, ending);
 }
 
 }  // namespace

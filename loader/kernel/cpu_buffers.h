@@ -21,6 +21,7 @@ class CpuBuffers {
   // Readable when a buffer of the queue kind is worth draining.
   int fd() const { return poller_.get(); }
   uint64_t size() const { return size_; }
+  uint64_t total_size() const { return size_ * buffers_.size(); }
 
   // For the queue kind: appends the waiting packets, each CPU's in the order they were sent. Those
   // with no owner are views, until release().

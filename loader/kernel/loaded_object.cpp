@@ -59,6 +59,7 @@ void LoadedObject::load() {
   if (error == 0) {
     return;
   }
+  explain_refusal(error);
   const std::string_view verifier =
       between(log.text(), "-- BEGIN PROG LOAD LOG --\n", "-- END PROG LOAD LOG --");
   if (!verifier.empty()) {

@@ -13,15 +13,15 @@ namespace stbpf {
 
 inline constexpr const char* kKernelBtf = "/sys/kernel/btf/vmlinux";
 
-// The capabilities that tracing needs and this process lacks.
-std::vector<std::string> missing_capabilities();
-
 bool kernel_has_btf();
 
-// Throws an Error that names what is missing. `btf` stands in for the kernel's own.
-void check_can_trace(const std::optional<Path>& btf);
+// Throws an Error unless the kernel has BTF, or `btf` stands in for it.
+void check_kernel_btf(const std::optional<Path>& btf);
 
-// The Error for a kernel call that failed, with the likely remedy if it was refused.
+// Throws an Error that names the right that is missing, if `error` came from the lack of one.
+void explain_refusal(int error);
+
+// The Error for a kernel call that failed, unless explain_refusal() throws a better one.
 Error kernel_error(std::string_view what, int error = errno);
 
 // Raises the limits on locked memory and open files as far as this process may.
