@@ -1,1 +1,1 @@
-stbpf_library(base fmt::fmt-header-only Threads::Threads)
+stbpf_library(base Threads::Threads)

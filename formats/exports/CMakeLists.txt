@@ -1,5 +1,4 @@
 stbpf_library(exports stbpf_render archive::z)
-target_link_libraries(stbpf_exports PRIVATE fmt::fmt-header-only)
 
 # Each flame graph holds a copy of these.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS flame_graph.css flame_graph.js)

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "formats/base/error.h"
-#include "formats/schema/mode.h"
 
 namespace stbpf {
 namespace {

@@ -8,7 +8,6 @@
 
 #include "formats/base/error.h"
 #include "formats/base/text.h"
-#include "formats/schema/mode.h"
 #include "loader/cli/outcome.h"
 #include "loader/embedded/embedded.h"
 #include "loader/object/sites.h"

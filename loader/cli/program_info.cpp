@@ -7,7 +7,6 @@
 
 #include "formats/base/diagnostics.h"
 #include "formats/base/text.h"
-#include "formats/schema/mode.h"
 #include "loader/capture/programs.h"
 #include "loader/embedded/embedded.h"
 #include "loader/object/parameters.h"

@@ -1,0 +1,15 @@
+// Debian has no archive of fmt. Compiling its body here once, and not in every file that includes
+// its header, more than halves the build's time.
+
+#include <fmt/format-inl.h>
+
+namespace fmt::detail {
+
+template locale_ref::locale_ref(const std::locale&);
+template std::locale locale_ref::get<std::locale>() const;
+template thousands_sep_result<char> thousands_sep_impl(locale_ref);
+template char decimal_point_impl(locale_ref);
+template dragonbox::decimal_fp<float> dragonbox::to_decimal(float) noexcept;
+template dragonbox::decimal_fp<double> dragonbox::to_decimal(double) noexcept;
+
+}  // namespace fmt::detail
