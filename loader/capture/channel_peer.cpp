@@ -41,14 +41,6 @@ Path directory_of(pid_t pid) {
   return Path("/proc") / std::to_string(pid);
 }
 
-int64_t monotonic_offset(const Path& directory) {
-  int64_t seconds = 0;
-  int64_t nanoseconds = 0;
-  std::sscanf(try_read_file(directory / "timens_offsets").value_or("").c_str(), "%*s %ld %ld",
-              &seconds, &nanoseconds);
-  return seconds * 1'000'000'000 + nanoseconds;
-}
-
 }  // namespace
 
 std::optional<ChannelPeer> ChannelPeer::find(pid_t pid) {
@@ -84,7 +76,7 @@ bool ChannelPeer::is_in_inner_namespace() const {
 }
 
 int64_t ChannelPeer::clock_offset(uint64_t its_time) const {
-  const int64_t listed = monotonic_offset(directory_);
+  const int64_t listed = time_namespace_offset(directory_);
   // After unshare() the file describes the namespace of the process's children, not its own.
   const uint64_t seen = its_time - kernel_time();
   const auto distance = [&](uint64_t offset) { return std::min(seen - offset, offset - seen); };
