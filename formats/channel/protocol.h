@@ -78,9 +78,8 @@ struct stbpf_block {
 	__u8 entries[STBPF_BLOCK_SIZE - sizeof(struct stbpf_link)];
 };
 
-/* stbpf_channel_lane.published, from the top: block or 0, this flag, bytes of whole entries. */
-#define STBPF_STAMPING (1U << 16) /* an entry is reading the clock, and will follow at once */
-#define STBPF_BLOCK_SHIFT 17
+/* stbpf_channel_lane.published: a block, or 0 for none, and the bytes of whole entries in it. */
+#define STBPF_BLOCK_SHIFT 16
 #define STBPF_FILL_MASK 0xffffU
 
 struct stbpf_channel_lane {

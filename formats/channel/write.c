@@ -115,23 +115,23 @@ STBPF_INLINE struct entry open_entry(size_t size)
 			   lane->room) &&
 	    !move_to_new_block(channel, lane))
 		return entry;
-	/* The flag is still set if an earlier owner ended in the middle of an entry. */
-	entry.published = lane->published & ~STBPF_STAMPING;
+	entry.published = lane->published;
 	entry.start = stbpf_block_of(channel, entry.published >> STBPF_BLOCK_SHIFT)->entries +
 		      (entry.published & STBPF_FILL_MASK);
 	return entry;
 }
 
-/* The flag tells the loader to wait for an entry whose time may be past. */
+/*
+ * The loader waits for no writer. If it has passed `time` when it sees the entry, it moves the
+ * entry to a moment at which it had looked and found none, which still lies within this call.
+ */
 STBPF_INLINE void publish(const struct entry *entry, __u32 records)
 {
 	struct stbpf_channel_lane *lane = entry->lane;
 	__u32 size = sizeof(struct stbpf_entry_header) + records;
 	const struct stbpf_task *task = NULL;
-	__u64 time;
+	__u64 time = stbpf_now();
 
-	__atomic_store_n(&lane->published, entry->published | STBPF_STAMPING, __ATOMIC_RELEASE);
-	time = stbpf_now();
 	if (stbpf_unlikely(lane->unnamed)) {
 		task = &lane->task;
 		lane->unnamed = false;

@@ -53,7 +53,7 @@ class Feed final : public ChannelFeed {
   void start_admitting();
   void stop_admitting();
   void admit(ChannelRound& round);
-  uint64_t read_channels(ChannelRound& round, bool look_for_ended, bool last);
+  void read_channels(ChannelRound& round, bool look_for_ended, bool last);
   void share_out_blocks();
   void reap_orphans() const;
 
@@ -95,7 +95,7 @@ void Feed::stop_admitting() {
 }
 
 uint64_t Feed::collect(std::vector<Packet>& packets, uint64_t now, bool last) {
-  ChannelRound round{packets, lanes_, kernel_time, floor_, now, now - kClockMargin};
+  ChannelRound round{packets, lanes_, kernel_time, floor_};
   if (last) {
     stop_admitting();
   } else if (!admitting_.joinable()) {
@@ -107,8 +107,10 @@ uint64_t Feed::collect(std::vector<Packet>& packets, uint64_t now, bool last) {
     reap_orphans();
   }
   admit(round);
-  floor_ = std::max(floor_, read_channels(round, chores, last));
+  read_channels(round, chores, last);
   share_out_blocks();
+  // An entry that was not there yet belongs to a call that had not returned at `now`.
+  floor_ = std::max(floor_, now - kClockMargin);
   return floor_;
 }
 
@@ -120,7 +122,7 @@ void Feed::admit(ChannelRound& round) {
         }
         const uint32_t pid = owner.pid;
         channels_.push_back(
-            {memory, pid, {memory->data(), memory->blocks(), std::move(owner), round.now}});
+            {memory, pid, {memory->data(), memory->blocks(), std::move(owner), round.floor}});
         share_out_blocks();
       });
   if (turned_away != 0) {
@@ -130,8 +132,7 @@ void Feed::admit(ChannelRound& round) {
   }
 }
 
-uint64_t Feed::read_channels(ChannelRound& round, bool look_for_ended, bool last) {
-  uint64_t floor = round.next_floor;
+void Feed::read_channels(ChannelRound& round, bool look_for_ended, bool last) {
   channels_.remove_if([&](Channel& channel) {
     const bool ends =
         last || channel.reader.ruined() || (look_for_ended && !channel.memory->is_lent());
@@ -139,7 +140,7 @@ uint64_t Feed::read_channels(ChannelRound& round, bool look_for_ended, bool last
       channel.reader.finish(round);
       channel.memory->discard_blocks();
     } else {
-      floor = std::min(floor, channel.reader.read(round));
+      channel.reader.read(round);
     }
     if (channel.reader.damaged() && !std::exchange(told_of_damage_, true)) {
       tell(
@@ -149,7 +150,6 @@ uint64_t Feed::read_channels(ChannelRound& round, bool look_for_ended, bool last
     }
     return ends;
   });
-  return floor;
 }
 
 // What no process has touched yet is shared equally, so all together stay within the total.

@@ -72,9 +72,9 @@ void ChannelReader::allow(uint32_t more) {
        std::clamp(std::min(blocks_, more) / 4, uint32_t{1}, kMostBlocksBetweenWakes));
 }
 
-uint64_t ChannelReader::read(ChannelRound& round) {
+void ChannelReader::read(ChannelRound& round) {
   if (ruined_) {
-    return round.next_floor;
+    return;
   }
   poke(channel_->filled, 0);
   const uint32_t lanes_used = std::min<uint32_t>(peek(channel_->lanes_used), STBPF_CHANNEL_LANES);
@@ -82,11 +82,11 @@ uint64_t ChannelReader::read(ChannelRound& round) {
     lanes_.push_back({stbpf_lane_of(channel_, lanes_.size())});
   }
   // All lanes are looked at before any block is freed, so that no block can be met twice.
-  uint64_t floor = round.next_floor;
   for (Lane& lane : lanes_) {
-    floor = std::min(floor, look_at(lane, round));
+    // In this order, every loss seen lies before the end of the entries seen.
+    lane.lost = peek(lane.shared->lost);
+    lane.published = peek(lane.shared->published);
   }
-  last_floor_ = round.next_floor;
   ceiling_ = round.clock();
   links_left_ = blocks_;
 
@@ -100,22 +100,6 @@ uint64_t ChannelReader::read(ChannelRound& round) {
     tell_losses(lane, lane.lost, STBPF_LOSS_BUFFER_FULL, round);
   }
   tell_losses(no_lane_, peek(channel_->no_lane), STBPF_LOSS_NO_LANE, round);
-  return floor;
-}
-
-// Returns a time that the lane's unpublished entries are not below.
-uint64_t ChannelReader::look_at(Lane& lane, const ChannelRound& round) const {
-  // In this order, every loss seen lies before the end of the entries seen.
-  lane.lost = peek(lane.shared->lost);
-  const uint32_t published = peek(lane.shared->published);
-  if (published != lane.published) {
-    // The entry being stamped, if any, was not yet at the last look.
-    lane.held_floor = std::max(last_floor_, round.floor);
-    lane.held_since = round.now;
-  }
-  lane.published = published;
-  const bool holds = (published & STBPF_STAMPING) != 0 && round.now - lane.held_since < kPatience;
-  return holds ? lane.held_floor : round.next_floor;
 }
 
 // Reads and frees the blocks that the lane has left. False if they do not lead to where it is.

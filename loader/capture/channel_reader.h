@@ -23,23 +23,18 @@ struct ChannelRound {
   std::vector<Packet>& packets;
   ChannelLanes& lanes;
   std::function<uint64_t()> clock;
-  uint64_t floor;       // already promised: an earlier entry is moved up to it
-  uint64_t now;         // read before any channel was
-  uint64_t next_floor;  // what can be promised if no writer is in the middle of an entry
+  uint64_t floor;  // already promised: an earlier entry is moved up to it
 };
 
 // Turns a channel's memory into packets. The process may change any byte at any moment, so each
 // value is read once, and entries are copied before they are looked at.
 class ChannelReader {
  public:
-  // How long the output waits for a writer that stops in the middle of an entry.
-  static constexpr uint64_t kPatience = 500'000'000;
-
   // `memory` has STBPF_CHANNEL_SIZE(blocks) bytes, and outlives the reader.
   ChannelReader(void* memory, uint32_t blocks, ChannelOwner owner, uint64_t now);
 
-  // Reads what has been published. Returns a time that no later entry will be below.
-  uint64_t read(ChannelRound& round);
+  // Reads what has been published.
+  void read(ChannelRound& round);
   // Reads for the last time, and tells the process to stop writing.
   void finish(ChannelRound& round);
 
@@ -64,12 +59,8 @@ class ChannelReader {
     Position position{};
     uint64_t lost_told = 0;
     bool derailed = false;  // the rest of the block does not decode
-    // While an entry is being stamped: a time that it is not below, and when it was first seen.
-    uint64_t held_floor = 0;
-    uint64_t held_since = 0;
   };
 
-  uint64_t look_at(Lane& lane, const ChannelRound& round) const;
   bool follow_links(Lane& lane, ChannelRound& round);
   void read_entries(Lane& lane, uint32_t end, ChannelRound& round);
   void copy_entries(Lane& lane, Bytes entries, ChannelRound& round);
@@ -84,8 +75,7 @@ class ChannelReader {
   uint64_t began_;
   std::vector<Lane> lanes_;
   Lane no_lane_{nullptr};  // for losses that belong to no thread
-  uint64_t last_floor_ = 0;
-  uint64_t ceiling_ = 0;  // no entry of this round can be later
+  uint64_t ceiling_ = 0;   // no entry of this round can be later
   uint32_t links_left_ = 0;
   uint32_t blocks_touched_ = 0;
   uint64_t losses_believed_ = 0;

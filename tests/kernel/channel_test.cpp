@@ -382,7 +382,7 @@ TEST(MisusedChannels, TheFileCannotBeResized) {
 }
 
 TEST(MisusedChannels, AnEntryThatNeverEndsDoesNotHoldUpTheOutput) {
-  const Process loader = start_stbpf(traced({workload("vandal"), "stall"}, kJson));
+  const Process loader = start_stbpf(traced(marks("count=1 hang"), kJson));
   loader.wait_for_output("on_close");
   EXPECT_TRUE(loader.running());
 }

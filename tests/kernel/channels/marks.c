@@ -228,6 +228,18 @@ static void nested(long depth)
 	wait_for_children();
 }
 
+static void on_trap_wait(int signal __attribute__((unused)))
+{
+	close(MARK_DESCRIPTOR(0));
+	pause();
+}
+
+static void hang_in_entry(long unused __attribute__((unused)))
+{
+	signal(SIGSEGV, on_trap_wait);
+	put_from_trap();
+}
+
 static void crash_in_entry(long unused __attribute__((unused)))
 {
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -344,6 +356,7 @@ static const struct {
 	{"alarms", under_alarms},
 	{"handler", first_in_handler},
 	{"nested", nested},
+	{"hang", hang_in_entry},
 	{"crash", crash_in_entry},
 	{"kill", kill_self},
 	{"close", close_descriptors},

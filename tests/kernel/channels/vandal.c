@@ -1,7 +1,6 @@
 /* Misuses its own channel in the way that its argument names. */
 #include "formats/channel/library.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -75,12 +74,8 @@ int main(int argc, char **argv)
 		forge_entries();
 	else if (!strcmp(argv[1], "scribble"))
 		scribble();
-	else if (!strcmp(argv[1], "truncate"))
-		truncate_file();
 	else
-		lane->published |= STBPF_STAMPING;
+		truncate_file();
 	close(MARK_DESCRIPTOR(0));
-	/* It stays, with its channel as it is, until its input ends. */
-	getchar();
 	return 0;
 }

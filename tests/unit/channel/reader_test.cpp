@@ -1,7 +1,6 @@
 // The loader's reading of a channel, against a writer that is stopped and misled at chosen points.
 #include <gmock/gmock.h>
 
-
 #include "formats/merge/merger.h"
 #include "formats/merge/tally.h"
 #include "loader/capture/channel_reader.h"
@@ -38,7 +37,7 @@ class ChannelReading : public testing::Test {
     *end++ = letter;
     end += stbpf_seal_entry(&lane->position, start, end, end - record, STBPF_PROBE_CHANNEL, 0, time,
                             nullptr);
-    lane->published = (lane->published & ~STBPF_STAMPING) + (end - start);
+    lane->published += end - start;
     return start;
   }
 
@@ -46,13 +45,13 @@ class ChannelReading : public testing::Test {
   void collect(bool last = false) {
     now += kTurn;
     std::vector<Packet> packets;
-    ChannelRound round{packets, lanes, [&] { return now; }, floor, now, now};
+    ChannelRound round{packets, lanes, [&] { return now; }, floor};
     if (last) {
       reader.finish(round);
     } else {
-      floor = reader.read(round);
+      reader.read(round);
     }
-    ASSERT_GE(floor, round.floor);
+    floor = now;
     Merger merger;
     std::ranges::for_each(packets, [&](const Packet& packet) { merger.add(packet); });
     merger.close();
@@ -96,7 +95,6 @@ TEST_F(ChannelReading, ReadsEachEntryOnceAndFreesOnlyTheBlocksLeft) {
   collect();
   EXPECT_EQ(seen, "abc");
   EXPECT_EQ(channel->taken[0], 0b100U);
-  EXPECT_EQ(floor, now);
 }
 
 TEST_F(ChannelReading, PutsALossBetweenTheEntriesAroundIt) {
@@ -113,39 +111,13 @@ TEST_F(ChannelReading, PutsALossBetweenTheEntriesAroundIt) {
   EXPECT_EQ(seen, "a[2]b[5]c");
 }
 
-TEST_F(ChannelReading, WaitsForAnEntryThatHasReadTheClock) {
+TEST_F(ChannelReading, MovesALateEntryUpToTheLastLookThatMissedIt) {
   move_to(1);
-  lane->published |= STBPF_STAMPING;
   collect();
   collect();
-  EXPECT_EQ(floor, kStart);
   write('a', kStart + 1);
   collect();
-  EXPECT_THAT(times, ElementsAre(kStart + 1));
-  EXPECT_EQ(floor, now);
-}
-
-TEST_F(ChannelReading, StopsWaitingAndMovesTheLateEntryUp) {
-  move_to(1);
-  lane->published |= STBPF_STAMPING;
-  while (now <= kStart + ChannelReader::kPatience) {
-    collect();
-  }
-  const uint64_t promised = floor;
-  EXPECT_EQ(promised, now);
-  write('a', kStart + 1);
-  collect();
-  EXPECT_THAT(times, ElementsAre(promised));
-}
-
-TEST_F(ChannelReading, AWriterThatIsAlwaysStampingCannotHoldTheFloor) {
-  move_to(1);
-  for (int turn = 0; turn < 30; ++turn) {
-    write('a', kStart);
-    lane->published |= STBPF_STAMPING;
-    collect();
-    EXPECT_EQ(floor, now - kTurn);
-  }
+  EXPECT_THAT(times, ElementsAre(kStart + 2 * kTurn));
 }
 
 TEST_F(ChannelReading, KeepsTimesInOrderAndOutOfTheFuture) {
