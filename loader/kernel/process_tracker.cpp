@@ -1,9 +1,7 @@
 #include "loader/kernel/process_tracker.h"
 
-#include <poll.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -25,8 +23,10 @@ constexpr size_t kRingSize = 256 * kKiB;
 constexpr uint32_t kMostCpusForThreads = 64;
 constexpr uint64_t kMillisecond = 1'000'000;
 constexpr uint64_t kSecond = 1000 * kMillisecond;
-// An exec or an exit takes less than this.
-constexpr uint64_t kSettlingTime = 100 * kMillisecond;
+constexpr uint64_t kLongestExec = 100 * kMillisecond;
+constexpr uint64_t kLongestExit = 10 * kMillisecond;
+constexpr uint64_t kBetweenReseeds = 100 * kMillisecond;
+constexpr uint64_t kBetweenSweeps = 60 * kSecond;
 // Reading /proc keeps a drain from the packets for about this long.
 constexpr uint64_t kSeedingTime = kMillisecond;
 
@@ -128,7 +128,7 @@ ProcessTracker::ProcessTracker(const TrackedCode& tracked, int poller)
     unseeded_.merge(cgroup_.emplace(*tracked.cgroup, poller).list());
   }
   if (tracked.held_command != 0) {
-    parents_[tracked.held_command] = 0;
+    processes_[tracked.held_command].threads = {tracked.held_command};
     unseeded_.erase(tracked.held_command);
   }
   while (!unseeded_.empty()) {
@@ -173,16 +173,14 @@ void ProcessTracker::seed(pid_t pid, uint64_t time) {
   if (pid == getpid()) {
     return;
   }
-  std::vector<CodeMapping> mappings = code_mappings_of(pid, pid);
-  // The first thread may have ended before the others.
-  for (const pid_t tid : mappings.empty() ? threads_of(pid) : std::vector<pid_t>()) {
-    mappings = mappings.empty() && tid != pid ? code_mappings_of(pid, tid) : mappings;
+  std::vector<pid_t> threads = threads_of(pid);
+  std::vector<CodeMapping> mappings;
+  // A thread that has ended, as the first may before the others, shows none.
+  while (!threads.empty() && (mappings = code_mappings_of(pid, threads.front())).empty()) {
+    threads.erase(threads.begin());
   }
-  if (mappings.empty() && !process_exists(pid)) {
-    leavers_.try_emplace(pid);
-    return;
-  }
-  parents_.try_emplace(pid);
+  // Records of a process that has gone may still be on their way. If not, the sweep removes it.
+  processes_[pid].threads.insert(threads.begin(), threads.end());
   if (!mappings.empty()) {
     finish_exec(pid, std::nullopt);
     events_.push_back(event_of(Kind::exec, pid, time));
@@ -192,7 +190,7 @@ void ProcessTracker::seed(pid_t pid, uint64_t time) {
   }
   if (filter_ != Filter::none && !cgroup_) {
     for (const pid_t child : children_of(pid)) {
-      if (!parents_.contains(child)) {
+      if (!processes_.contains(child)) {
         unseeded_.insert(child);
       }
     }
@@ -202,8 +200,8 @@ void ProcessTracker::seed(pid_t pid, uint64_t time) {
 void ProcessTracker::seed_some(uint64_t now) {
   if (must_reseed_ && now >= next_reseed_) {
     must_reseed_ = false;
-    next_reseed_ = now + kSettlingTime;
-    for (const auto& [pid, parent] : parents_) {
+    next_reseed_ = now + kBetweenReseeds;
+    for (const auto& [pid, process] : processes_) {
       unseeded_.insert(pid);
     }
     if (filter_ == Filter::none) {
@@ -229,12 +227,12 @@ void ProcessTracker::follow_cgroup(uint64_t now) {
   next_listing_ = now + kSecond;
   const std::set<pid_t> members = cgroup_->list();
   std::ranges::copy_if(members, std::inserter(unseeded_, unseeded_.end()),
-                       [this](pid_t pid) { return !parents_.contains(pid); });
+                       [this](pid_t pid) { return !processes_.contains(pid); });
   if (filter_ == Filter::kernel_by_cgroup) {
     // What a process maps while it is elsewhere goes unseen.
     const uint64_t listed = kernel_time();
-    for (const auto& [pid, parent] : std::unordered_map(parents_)) {
-      if (!members.contains(pid)) {
+    for (auto next = processes_.begin(); next != processes_.end();) {
+      if (const pid_t pid = next++->first; !members.contains(pid)) {
         forget(pid, listed);
       }
     }
@@ -243,13 +241,13 @@ void ProcessTracker::follow_cgroup(uint64_t now) {
 
 // Whether a record of this process is to be used.
 bool ProcessTracker::admit(pid_t pid) {
-  if (parents_.contains(pid)) {
+  if (processes_.contains(pid)) {
     return true;
   }
   if (filter_ == Filter::here || pid == 0 || pid == getpid()) {
     return false;
   }
-  parents_[pid] = 0;
+  processes_.try_emplace(pid);
   unseeded_.insert(pid);
   return true;
 }
@@ -260,24 +258,26 @@ void ProcessTracker::apply(const SideBand::Record& record) {
   const uint32_t type = record.header.type;
   if (type == PERF_RECORD_FORK && task.pid != task.parent) {
     on_fork(pid, static_cast<pid_t>(task.parent), record.time);
+  } else if (type == PERF_RECORD_FORK && admit(pid)) {
+    processes_[pid].threads.insert(static_cast<pid_t>(task.tid));
   } else if (type == PERF_RECORD_COMM && (record.header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0 &&
              admit(pid)) {
     on_exec(pid, record.time);
   } else if (type == PERF_RECORD_MMAP2 && admit(pid)) {
     on_map(mapping_in(record), record.time);
-  } else if (type == PERF_RECORD_EXIT && task.pid == task.tid && parents_.contains(pid)) {
-    leavers_[pid] = {Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))), record.time};
+  } else if (type == PERF_RECORD_EXIT && processes_.contains(pid)) {
+    on_exit(pid, static_cast<pid_t>(task.tid), record.time);
   }
 }
 
 void ProcessTracker::on_fork(pid_t pid, pid_t parent, uint64_t time) {
-  if (parents_.contains(pid)) {
+  if (processes_.contains(pid)) {
     forget(pid, time);
   }
   if (pid == 0 || !admit(parent)) {
     return;
   }
-  parents_[pid] = parent;
+  processes_[pid] = {parent, {pid}};
   if (unseeded_.contains(parent) || must_reseed_) {
     unseeded_.insert(pid);
   }
@@ -289,7 +289,7 @@ void ProcessTracker::on_fork(pid_t pid, pid_t parent, uint64_t time) {
 // are all dated to its last mapping, the vdso.
 void ProcessTracker::on_exec(pid_t pid, uint64_t time) {
   finish_exec(pid, std::nullopt);
-  leavers_.erase(pid);
+  processes_[pid].threads = {pid};
   unseeded_.erase(pid);
   execs_[pid].push_back(event_of(Kind::exec, pid, time));
   if (getauxval(AT_SYSINFO_EHDR) == 0) {
@@ -314,41 +314,56 @@ void ProcessTracker::on_map(const CodeMapping& mapping, uint64_t time) {
                   .start = mapping.start,
                   .end = mapping.end,
                   .offset = mapping.offset,
-                  .file = files_.identify(mapping, parents_[mapping.pid])});
+                  .file = files_.identify(mapping, processes_[mapping.pid].parent)});
   if (mapping.path == kVdsoPath) {
     finish_exec(mapping.pid, time);
   }
 }
 
-std::vector<pid_t> ProcessTracker::ended_processes(uint64_t now) {
-  std::vector<pid_t> ended;
-  for (auto& [pid, leaver] : leavers_) {
-    pollfd exit{.fd = leaver.pidfd.get(), .events = POLLIN, .revents = 0};
-    if (!leaver.pidfd || poll(&exit, 1, 0) > 0) {
-      ended.push_back(pid);
-    } else if (filter_ == Filter::kernel_by_thread && now > leaver.time + kSettlingTime &&
-               !std::exchange(leaver.looked_at, true) && !code_mappings_of(pid, pid).empty()) {
-      // It has not ended. The kernel takes its events from a thread that runs a setuid program.
-      events_.push_back(event_of(Kind::exec, pid, leaver.time));
-      if (watch_family({pid})) {
-        unseeded_.insert(pid);
-      }
+void ProcessTracker::on_exit(pid_t pid, pid_t tid, uint64_t time) {
+  std::set<pid_t>& threads = processes_[pid].threads;
+  if (threads.erase(tid) != 0 && threads.empty() && !unseeded_.contains(pid)) {
+    forget(pid, time);
+    if (filter_ == Filter::kernel_by_thread) {
+      departures_.push_back({pid, time});
     }
   }
-  return ended;
+}
+
+// The kernel takes its events from a thread that runs a setuid program, and calls that an exit.
+void ProcessTracker::recover_setuid_processes(uint64_t now) {
+  for (; !departures_.empty() && now - departures_[0].time > kLongestExit;
+       departures_.pop_front()) {
+    const auto [pid, time] = departures_[0];
+    // After a long stall, the pid could be a stranger's.
+    if (now - time < 2 * kSecond && !processes_.contains(pid) && process_exists(pid) &&
+        !code_mappings_of(pid, pid).empty() && watch_family({pid})) {
+      unseeded_.insert(pid);
+    }
+  }
+}
+
+// Forgets processes whose exit was missed. One that has only just gone may have records to come.
+void ProcessTracker::sweep(uint64_t now) {
+  next_sweep_ = now + kBetweenSweeps;
+  for (auto next = processes_.begin(); next != processes_.end();) {
+    auto& [pid, process] = *next++;
+    if (process.is_gone) {
+      forget(pid, now);
+    } else {
+      process.is_gone = !process_exists(pid);
+    }
+  }
 }
 
 void ProcessTracker::forget(pid_t pid, uint64_t time) {
   finish_exec(pid, std::nullopt);
   events_.push_back(event_of(Kind::exit, pid, time));
-  parents_.erase(pid);
-  leavers_.erase(pid);
+  processes_.erase(pid);
   unseeded_.erase(pid);
 }
 
 std::vector<MappingEvent> ProcessTracker::drain() {
-  // These have written their last record, so the batch will be the end of them.
-  const std::vector<pid_t> ended = ended_processes(kernel_time());
   const uint64_t now = kernel_time();
   const SideBand::Batch batch = side_band_->drain(now);
   if (batch.lost_since) {
@@ -358,20 +373,19 @@ std::vector<MappingEvent> ProcessTracker::drain() {
     apply(record);
   }
   must_reseed_ |= batch.lost_since.has_value();
-  for (const pid_t pid : ended) {
-    if (leavers_.contains(pid)) {
-      forget(pid, now);
-    }
-  }
   for (auto next = execs_.begin(); next != execs_.end();) {
-    if (const auto exec = next++; now > exec->second.front().time + kSettlingTime) {
+    if (const auto exec = next++; now > exec->second.front().time + kLongestExec) {
       finish_exec(exec->first, std::nullopt);
     }
   }
   if (cgroup_) {
     follow_cgroup(now);
   }
+  recover_setuid_processes(now);
   seed_some(now);
+  if (now >= next_sweep_) {
+    sweep(now);
+  }
   files_.let_go_of_unused(now);
   return std::exchange(events_, {});
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -25,11 +26,15 @@ class ProcessTracker {
   // Who leaves out the records of other processes.
   enum class Filter : uint8_t { none, kernel_by_thread, kernel_by_cgroup, here };
 
-  // A process whose first thread has ended.
-  struct Leaver {
-    Descriptor pidfd;
+  struct Process {
+    pid_t parent = 0;  // if it is known
+    std::set<pid_t> threads{};
+    bool is_gone = false;  // at the last sweep
+  };
+
+  struct Departure {
+    pid_t pid = 0;
     uint64_t time = 0;
-    bool looked_at = false;
   };
 
   bool watch_threads(std::vector<pid_t> pids, int poller);
@@ -41,10 +46,12 @@ class ProcessTracker {
   void apply(const SideBand::Record& record);
   void on_fork(pid_t pid, pid_t parent, uint64_t time);
   void on_exec(pid_t pid, uint64_t time);
+  void on_exit(pid_t pid, pid_t tid, uint64_t time);
   void on_map(const CodeMapping& mapping, uint64_t time);
   bool admit(pid_t pid);
   void finish_exec(pid_t pid, std::optional<uint64_t> time);
-  std::vector<pid_t> ended_processes(uint64_t now);
+  void recover_setuid_processes(uint64_t now);
+  void sweep(uint64_t now);
   void forget(pid_t pid, uint64_t time);
 
   Filter filter_ = Filter::here;
@@ -53,13 +60,14 @@ class ProcessTracker {
   MappedFiles files_;
   size_t threads_left_;  // that may still get events of their own
 
-  std::unordered_map<pid_t, pid_t> parents_;  // of every target; 0 if not known
-  std::map<pid_t, Leaver> leavers_;
+  std::unordered_map<pid_t, Process> processes_;  // the targets
+  std::deque<Departure> departures_;
   std::map<pid_t, std::vector<MappingEvent>> execs_;  // that are under way
   std::set<pid_t> unseeded_;                          // to be read from /proc
   bool must_reseed_ = false;
   uint64_t next_reseed_ = 0;
   uint64_t next_listing_ = 0;
+  uint64_t next_sweep_ = 0;
   std::vector<MappingEvent> events_;
 };
 

@@ -1,0 +1,6 @@
+#include "mark.h"
+
+long plugin_entry(void)
+{
+	return NAMED(NAME, outer)();
+}
