@@ -84,7 +84,7 @@ class RandomStructs {
       std::ranges::generate(bounds, [&] { return 1 + below(3); });
       return make_array(rank, is_signed, bounds);
     }
-    const Sample inner = make_struct(depth + 1);
+    Sample inner = make_struct(depth + 1);
     if (shape == 6) {
       return inner;
     }

@@ -313,25 +313,22 @@ TEST(Xml, HasAnElementForEachRecord) {
   capture.add_loss(3);
   const std::string output = capture.render(Format::xml);
   EXPECT_EQ(parse_xml(output).children.size(), capture.entries().size());
-  for (const char* part : {
-           R"(<entry probe="on_open" cpu="1" pid="10" tid="11" comm="app" seq="1" )"
-           R"(time="2027-01-02T03:04:05.000001000Z" ns="1000"><bytes>YWI=</bytes></entry>)",
-           "<text>&lt;stack&gt;</text>",
-           R"(<stack space="kernel"><frame address="0x1001" symbol="leaf" offset="1" size="256"/>)"
-           R"(<frame address="0x2002" symbol="f&lt;a, b&gt;" file="a.h" line="7" inlined="true"/>)",
-           R"(<event name="opened"><field name="results"><item>3</item><item>-2</item></field>)",
-           R"(<field name="by"><stack space="user"><frame address="0x1020" )",
-           R"(<regs><field name="r15">0x1</field>)",
-           R"(<span_begin name="load file"/>)",
-           R"(<counter name="depth" value="-7"/>)",
-           R"(<words type="9">-1 2</words>)",
-           R"(<summary_start name="calls" rows="2" dropped="2"/>)",
-           R"(<bucket max="-6" count="1"/><bucket min="-5" max="-1" count="0"/>)",
-           R"( unreadable="true"><memory space="user" address="0x1" size="2" unreadable="true">)",
-           R"(<lost count="3" cause="buffer_full" cpu="1" )",
-       }) {
-    EXPECT_THAT(output, HasSubstr(part));
-  }
+  const auto expect = [&](const char* part) { EXPECT_THAT(output, HasSubstr(part)); };
+  expect(R"(<entry probe="on_open" cpu="1" pid="10" tid="11" comm="app" seq="1" )"
+         R"(time="2027-01-02T03:04:05.000001000Z" ns="1000"><bytes>YWI=</bytes></entry>)");
+  expect("<text>&lt;stack&gt;</text>");
+  expect(R"(<stack space="kernel"><frame address="0x1001" symbol="leaf" offset="1" size="256"/>)"
+         R"(<frame address="0x2002" symbol="f&lt;a, b&gt;" file="a.h" line="7" inlined="true"/>)");
+  expect(R"(<event name="opened"><field name="results"><item>3</item><item>-2</item></field>)");
+  expect(R"(<field name="by"><stack space="user"><frame address="0x1020" )");
+  expect(R"(<regs><field name="r15">0x1</field>)");
+  expect(R"(<span_begin name="load file"/>)");
+  expect(R"(<counter name="depth" value="-7"/>)");
+  expect(R"(<words type="9">-1 2</words>)");
+  expect(R"(<summary_start name="calls" rows="2" dropped="2"/>)");
+  expect(R"(<bucket max="-6" count="1"/><bucket min="-5" max="-1" count="0"/>)");
+  expect(R"( unreadable="true"><memory space="user" address="0x1" size="2" unreadable="true">)");
+  expect(R"(<lost count="3" cause="buffer_full" cpu="1" )");
 }
 
 TEST(Xml, IsWellFormedWithNoEntries) {
