@@ -1,0 +1,51 @@
+# What `cmake --install` and the packages hold, beside the libraries, which install themselves.
+
+install(TARGETS stbpf)
+install(DIRECTORY bpf/include/stbpf TYPE INCLUDE)
+install(DIRECTORY vmlinux/x86_64/ bpf/shim/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/stbpf/kernel)
+install(FILES cmake/package/completion.bash
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME stbpf)
+
+set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/stbpf)
+file(RELATIVE_PATH STBPF_PACKAGE_TO_BIN /${package_directory} /${CMAKE_INSTALL_BINDIR})
+configure_file(cmake/package/stbpf-programs.cmake.in stbpf-programs.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/stbpf-programs.cmake DESTINATION ${package_directory})
+
+add_custom_command(OUTPUT stbpf.1
+  COMMAND ${PROJECT_SOURCE_DIR}/cmake/package/make-manual $<TARGET_FILE:stbpf> stbpf.1
+  DEPENDS stbpf cmake/package/make-manual cmake/package/stbpf.1.in
+  VERBATIM)
+install(FILES ${PROJECT_BINARY_DIR}/stbpf.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+
+# All that must be built before installing.
+add_custom_target(shipped ALL DEPENDS stbpf.1)
+add_dependencies(shipped stbpf stbpf_reader stbpf_channel)
+
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+install(FILES LICENSE TYPE DOC RENAME copyright)
+
+# The binary holds code from these Debian packages, so their notices go wherever it does.
+foreach(package libbpf-dev libbz2-dev libc6-dev libcli11-dev libelf-dev libfmt-dev libiberty-dev
+                liblzma-dev libprotozero-dev libstdc++-12-dev libutfcpp-dev libxxhash-dev
+                libzstd-dev nlohmann-json3-dev zlib1g-dev)
+  string(REGEX REPLACE "-dev$" "" library ${package})
+  install(FILES /usr/share/doc/${package}/copyright
+    DESTINATION ${CMAKE_INSTALL_DOCDIR}/licenses RENAME ${library} OPTIONAL)
+endforeach()
+# Those notices refer to these texts.
+foreach(license Apache-2.0 GPL-2 GPL-3 LGPL-2 LGPL-2.1 LGPL-3)
+  install(FILES /usr/share/common-licenses/${license}
+    DESTINATION ${CMAKE_INSTALL_DOCDIR}/licenses OPTIONAL)
+endforeach()
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_FILE_NAME stbpf-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_CONTACT "The stbpf authors")
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS clang)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+  "stbpf runs CO-RE BPF programs on hosts that have no compiler, and delivers or counts\n\
+everything that they write. It is one static binary.")
+include(CPack)
