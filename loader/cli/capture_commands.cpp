@@ -13,6 +13,7 @@
 #include "loader/capture/flight_recorder.h"
 #include "loader/capture/streaming.h"
 #include "loader/cli/outcome.h"
+#include "loader/cli/program_info.h"
 
 namespace stbpf {
 namespace {
@@ -48,6 +49,14 @@ class RenderingSink final : public PacketSink {
   Outcome outcome_;
 };
 
+void check_is_no_program(const std::optional<Path>& output, std::span<const std::string> names) {
+  for (const std::string& name : names) {
+    if (std::error_code ignored; output && !is_bundled(name) && equivalent(*output, name, ignored)) {
+      throw UsageError("the output would overwrite the program " + name, "Name another file.");
+    }
+  }
+}
+
 Programs prepare(std::span<const std::string> names, const CaptureOptions& options,
                  const std::optional<Path>& stats) {
   Programs programs(names);
@@ -60,6 +69,7 @@ Programs prepare(std::span<const std::string> names, const CaptureOptions& optio
   }
   for (const auto& path : {stats, options.ready_file, options.verifier_log}) {
     if (path) {
+      check_is_no_program(path, names);
       check_writable(*path);
     }
   }
@@ -152,6 +162,7 @@ Outcome record_flight(Tracing& tracing, TraceWriter& writer) {
 
 int run(const RunOptions& options) {
   Programs programs = prepare(options.programs, options.capture, options.stats);
+  check_is_no_program(options.output.path, options.programs);
   const bool raw = programs.schema().mode == Mode::raw;
   return conclude(raw ? run_raw(programs, options) : run_merged(programs, options), options.stats,
                   Telling::always);

@@ -40,9 +40,11 @@ std::string describe(const HostCheck& check) {
 }  // namespace
 
 int doctor(const DoctorOptions& /*options*/) {
-  std::vector<HostCheck> checks = check_host();
-  const bool can_trace = std::ranges::none_of(
-      checks, [](const HostCheck& check) { return check.failure && check.needed_for.empty(); });
+  std::vector<HostCheck> checks = check_essentials();
+  const bool can_trace = !checks.back().failure;
+  if (can_trace) {
+    std::ranges::move(check_extras(), std::back_inserter(checks));
+  }
   checks.push_back(check_compiler());
 
   utsname host{};

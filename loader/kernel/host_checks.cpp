@@ -12,7 +12,10 @@
 #include "formats/base/text.h"
 #include "formats/base/units.h"
 #include "loader/kernel/cpus.h"
+#include "loader/kernel/libbpf.h"
+#include "loader/kernel/memory_plan.h"
 #include "loader/kernel/perf_ring.h"
+#include "loader/kernel/rights.h"
 
 namespace stbpf {
 namespace {
@@ -77,8 +80,7 @@ Descriptor load_tracing(const char* target, bpf_attach_type type) {
   if (id <= 0) {
     throw Error("the kernel has no BTF for it", "Use a kernel built with CONFIG_DEBUG_INFO_BTF=y.");
   }
-  bpf_prog_load_opts options{};
-  options.sz = sizeof options;
+  auto options = libbpf_options<bpf_prog_load_opts>();
   options.expected_attach_type = type;
   options.attach_btf_id = id;
   return Descriptor(bpf_prog_load(BPF_PROG_TYPE_TRACING, "stbpf_doctor", "GPL",
@@ -101,12 +103,15 @@ Descriptor open_buffer_event() {
 }
 
 void check_rights() {
-  const bool bpf = has_capability(CAP_BPF);
-  const bool perfmon = has_capability(CAP_PERFMON);
-  if (!(bpf && perfmon) && !has_capability(CAP_SYS_ADMIN)) {
-    throw Error(std::string("this process lacks ") + (bpf       ? "CAP_PERFMON"
-                                                      : perfmon ? "CAP_BPF"
-                                                                : "CAP_BPF and CAP_PERFMON"),
+  std::string missing;
+  for (const auto& [capability, name] :
+       {std::pair{CAP_BPF, "CAP_BPF"}, {CAP_PERFMON, "CAP_PERFMON"}}) {
+    if (!has_capability(capability)) {
+      missing.append(missing.empty() ? "" : " and ").append(name);
+    }
+  }
+  if (!missing.empty() && !has_capability(CAP_SYS_ADMIN)) {
+    throw Error("this process lacks " + missing,
                 "Run stbpf with sudo, or give it both: sudo setcap cap_bpf,cap_perfmon+ep stbpf");
   }
 }
@@ -156,17 +161,18 @@ void check_perf_events() {
 }
 
 void check_btf() {
-  if (access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
-    throw system_error("cannot read /sys/kernel/btf/vmlinux", errno,
-                       "Pass this kernel's types with --btf FILE (pahole makes them from its debug "
-                       "package), or use a kernel built with CONFIG_DEBUG_INFO_BTF=y.");
-  }
+  check_kernel_btf(std::nullopt);
 }
 
 void check_locked_memory() {
-  if (!PerfRing(open_buffer_event(), 16 * kMiB)) {
-    throw system_error("cannot map a buffer of 16 MiB", errno,
-                       "Buffers will be smaller. Raise ulimit -l, or add CAP_IPC_LOCK.");
+  std::vector<PerfRing> buffers(online_cpus().size());
+  const uint64_t size = plan_memory(cpu_limit(), buffers.size(), std::nullopt).buffer_size;
+  for (PerfRing& buffer : buffers) {
+    buffer = PerfRing(open_buffer_event(), size);
+    if (!buffer) {
+      throw system_error("cannot map " + format_size(size) + " for each CPU", errno,
+                         "Raise ulimit -l, or add CAP_IPC_LOCK. Until then, buffers shrink.");
+    }
   }
 }
 
@@ -247,7 +253,6 @@ struct Check {
   void (*run)();
 };
 
-// Each needs those before it.
 constexpr std::array<Check, 6> kEssentials{{
     {"rights", {}, check_rights},
     {"BPF programs", {}, check_programs},
@@ -282,14 +287,20 @@ HostCheck outcome_of(const Check& check) {
 
 }  // namespace
 
-std::vector<HostCheck> check_host() {
-  libbpf_set_print(nullptr);
+std::vector<HostCheck> check_essentials() {
   std::vector<HostCheck> outcomes;
   for (const Check& check : kEssentials) {
     if (outcomes.emplace_back(outcome_of(check)).failure) {
-      return outcomes;
+      break;
     }
   }
+  return outcomes;
+}
+
+std::vector<HostCheck> check_extras() {
+  raise_limits();
+  std::vector<HostCheck> outcomes;
+  outcomes.reserve(kExtras.size());
   for (const Check& check : kExtras) {
     outcomes.push_back(outcome_of(check));
   }

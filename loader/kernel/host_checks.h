@@ -16,8 +16,12 @@ struct HostCheck {
   std::optional<Error> failure;
 };
 
-// Stops after the first failure that would make the later checks fail for no fault of their own.
-// The programs that it loads are empty, and are gone when it returns.
-std::vector<HostCheck> check_host();
+// The programs that these load are empty, and are gone when they return.
+
+// What every run needs. It stops at the first failure, since each check needs those before it.
+std::vector<HostCheck> check_essentials();
+
+// What some runs need. The outcomes mean something only if the essentials hold.
+std::vector<HostCheck> check_extras();
 
 }  // namespace stbpf

@@ -40,10 +40,8 @@ void explain_refusal(int error) {
   if (error != EPERM && error != EACCES) {
     return;
   }
-  for (const HostCheck& check : check_host()) {
-    if (check.needed_for.empty() && check.failure) {
-      throw Error(fmt::format("no permission to trace: {}", check.failure->what()), check.failure->remedy());
-    }
+  if (const std::optional<Error> failure = check_essentials().back().failure) {
+    throw Error(fmt::format("no permission to trace: {}", failure->what()), failure->remedy());
   }
 }
 

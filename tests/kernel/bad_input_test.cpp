@@ -79,12 +79,12 @@ TEST(BadObject, IsRejectedByTheVerifierWithTheLineAndReasonFirst) {
   EXPECT_LT(lines(result.err).size(), 30);
 
   expect_refused({program("rejected"), "--verifier-log", "log"}, kFailed, {"odd.bpf.c:4321"});
-  EXPECT_GT(lines(contents("log")).size(), 1000);
+  EXPECT_THAT(contents("log"), HasSubstr("\n0: ")) << "the first instruction is missing";
   EXPECT_THAT(contents("log"), HasSubstr("invalid mem access"));
 }
 
 TEST(BadUsage, ProgramsOfDifferentModes) {
-  expect_refused({program("say"), program("say_raw")}, kWrongUsage, {"merged", "raw"});
+  expect_refused({program("say"), program("say_raw")}, kWrongUsage, {"different modes", "--mode"});
 }
 
 TEST(BadUsage, ATargetForAProgramThatNeverTestsForOne) {

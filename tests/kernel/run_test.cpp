@@ -139,12 +139,14 @@ TEST(Output, AFullDiskFailsTheRunAndIsNamed) {
   EXPECT_THAT(result.err, HasSubstr("No space left"));
 }
 
-TEST(Command, StartsWithNothingOfTheLoaders) {
-  const Arguments command{"sh", "-c",
-                          "ls /proc/self/fd; grep '^Sig[BI]' /proc/self/status; "
-                          "ulimit -n; ulimit -l; nice; cat /proc/self/mounts"};
-  EXPECT_EQ(run_stbpf(Arguments{"run", program("say"), "-o", "out", "--"} + command).out,
-            run(command).out);
+TEST(Command, StartsWithNothingOfTheLoadersButItsChannel) {
+  const Arguments traced{"run", program("say"), "-o", "out", "--"};
+  const Arguments state{"sh", "-c",
+                        "grep '^Sig[BI]' /proc/self/status; ulimit -a; cat /proc/self/mounts"};
+  EXPECT_EQ(run_stbpf(traced + state).out, run(state).out);
+  const Arguments descriptors{"ls", "/proc/self/fd"};
+  EXPECT_EQ(lines(run_stbpf(traced + descriptors).out).size(),
+            lines(run(descriptors).out).size() + 1);
 }
 
 TEST(Command, ReadsTheLoadersInput) {

@@ -23,6 +23,11 @@ std::string letters(size_t length) {
   return text;
 }
 
+// The loader may take 64 MiB beyond its buffers.
+uint64_t memory_bound() {
+  return 64 * kMiB + read_json("stats")["buffer_bytes"].count();
+}
+
 class Order : public testing::TestWithParam<std::string> {};
 INSTANTIATE_TEST_SUITE_P(By, Order, testing::Values("sequence", "clock"),
                          [](const auto& test) { return test.param; });
@@ -167,7 +172,7 @@ TEST(Pipes, AStalledReaderLosesNothingAndCostsNoMemory) {
       "--buffer-size 16M", "nth-cpu=0 width=30000 pace=4 count=" + to_string(made));
   EXPECT_EQ(contents("status"), "0\n") << result.err;
   EXPECT_TRUE(counts(result.out, 1, made));
-  EXPECT_LT(result.peak_memory, (64 + 16 * std::stoul(run({"nproc"}).out)) * kMiB);
+  EXPECT_LT(result.peak_memory, memory_bound());
 }
 
 TEST(Pipes, PastTheSpillLimitEntriesAreCounted) {
@@ -217,7 +222,7 @@ void expect_no_loss_in_a_flood(const std::string& name, const std::string& outpu
                 talk("rush=12500000"));
   EXPECT_TRUE(exited(result, 0));
   EXPECT_EQ(read_json("stats")["entries"].count(), 100'000'000);
-  EXPECT_LT(result.peak_memory, 64 * kMiB + read_json("stats")["buffer_bytes"].count());
+  EXPECT_LT(result.peak_memory, memory_bound());
 }
 
 TEST(HostFlood, AHundredMillionMergedEntriesLoseNothing) {

@@ -187,7 +187,8 @@ static void spin(long milliseconds)
 
 __attribute__((noinline)) long doubled(long value)
 {
-	asm volatile("" : "+r"(value));
+	/* Keeps the USDT probe off the address of the function. */
+	asm volatile("nop" : "+r"(value));
 	DTRACE_PROBE1(talk, doubling, value);
 	return 2 * value;
 }
