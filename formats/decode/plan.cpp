@@ -76,7 +76,8 @@ std::optional<SummaryRecord> read_summary(const StructPlan& plan, Bytes data, bo
   if (data.size() < sizeof(SummaryHeader)) {
     return std::nullopt;
   }
-  SummaryRecord record{load<SummaryHeader>(data.data()).part, {}, {&plan, {}, {}}};
+  const auto header = load<SummaryHeader>(data.data());
+  SummaryRecord record{header.part, header.is_change != 0, {}, {&plan, {}, {}}};
   data = data.subspan(sizeof(SummaryHeader));
   if (record.part == SummaryPart::start && data.size() >= sizeof(SummaryStart)) {
     record.start = {load<uint64_t>(data.data() + offsetof(SummaryStart, rows), swapped),

@@ -26,8 +26,9 @@ Overloaded(Visitors...) -> Overloaded<Visitors...>;
 
 struct SummaryRecord {
   SummaryPart part = SummaryPart::start;
-  SummaryStart start;  // only in a start
-  StructRecord row;    // only its plan, unless this is a row
+  bool is_change = false;  // see SummaryHeader
+  SummaryStart start;      // only in a start
+  StructRecord row;        // only its plan, unless this is a row
 
   std::string_view name() const { return row.plan->name.view(); }
 };

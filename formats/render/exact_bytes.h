@@ -6,7 +6,7 @@
 
 #include "formats/base/output.h"
 #include "formats/base/text_buffer.h"
-#include "formats/decode/records.h"
+#include "formats/decode/struct_plan.h"
 #include "formats/render/renderer.h"
 
 namespace stbpf {
@@ -19,6 +19,12 @@ inline bool is_lone_bytes(const Entry& entry) {
   }
   const stbpf_record_header lone{STBPF_TAG_BYTES, static_cast<uint16_t>(entry.size - kHeader)};
   return std::memcmp(entry.data, &lone, kHeader) == 0;
+}
+
+// Whether this is the event that says where the bytes after it belong in a large buffer. Left out,
+// the chunks join up into that buffer.
+inline bool is_chunk_header(const StructPlan* plan) {
+  return plan != nullptr && plan->name.view() == "stbpf_chunk";
 }
 
 // The path of bulk data. Copies entries from the front while they are is_lone_bytes() and, if `cpu`

@@ -159,7 +159,7 @@ class JsonSyntax {
   void members(const Entry& entry, const SummaryRecord& view) {
     out_.append("summary_");
     out_.append(summary_part_name(view.part));
-    out_.append(R"(","name":")");
+    out_.append(view.is_change ? R"(","is_change":true,"name":")" : R"(","name":")");
     if (view.part == SummaryPart::row) {
       fields(entry, view.row);
       return;

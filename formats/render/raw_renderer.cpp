@@ -134,7 +134,9 @@ class RawRenderer final : public Renderer {
         if (framed) {
           output.append(bytes_of(header_for(entry, record.tag)));
         }
-        output.append(form_.view());
+        if (framed || !is_chunk_header(plan_.struct_plan(record.tag))) {
+          output.append(form_.view());
+        }
       } else {
         ++notes_.undecoded_records;
       }

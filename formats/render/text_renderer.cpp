@@ -157,7 +157,9 @@ class TextRenderer final : public Renderer {
   }
 
   void write_record(const Entry& entry, const StructRecord& view) {
-    append_event_lines(out(), scratch_, view, entry, style_of(entry));
+    if (annotate_ || !is_chunk_header(view.plan)) {
+      append_event_lines(out(), scratch_, view, entry, style_of(entry));
+    }
   }
 
   void write_record(const Entry& entry, const StackRecord& view) {

@@ -120,6 +120,7 @@ class XmlSyntax {
     out_.append("<summary_");
     out_.append(summary_part_name(view.part));
     append_xml_exact(out_, "name", view.name());
+    out_.append(view.is_change ? " is_change=\"true\"" : "");
     if (view.part == SummaryPart::row) {
       out_.append('>');
       append_xml_fields(out_, view.row, entry, origins_.of(entry).symbolizer);

@@ -22,7 +22,8 @@ inline std::string_view summary_part_name(SummaryPart part) {
 
 struct SummaryHeader {
   SummaryPart part = SummaryPart::row;
-  uint8_t reserved[7] = {};
+  uint8_t is_change = 0;  // the rows count only what is new since the summary was last written
+  uint8_t reserved[6] = {};
 };
 
 // Follows the header in a start record.

@@ -75,7 +75,7 @@ class ReportWriter {
  private:
   void start_record(SummaryPart part, Bytes data) {
     SummaryHeader header{.part = part};
-    header.reserved[0] = summary_.map.shows_changes() ? 1 : 0;
+    header.is_change = summary_.map.shows_changes() ? 1 : 0;
     record_.resize(sizeof header + data.size());
     std::ranges::copy(data, std::ranges::copy(bytes_of(header), record_.begin()).out);
   }

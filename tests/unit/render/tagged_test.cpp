@@ -253,6 +253,15 @@ TEST(Json, HasSummariesAsRowsAndBuckets) {
                                  R"({"min":5,"max":null,"count":10}]}})"));
 }
 
+TEST(Json, SaysLikeXmlWhenASummaryHoldsOnlyChanges) {
+  Capture capture;
+  const TypeId count = add_type(capture.schema, {.size = 4});
+  capture.add(add_summary_event(capture.schema, "calls", {}, {"count", count}),
+              std::string(as_text(bytes_of(SummaryHeader{.is_change = 1}))) + capture.pack(7));
+  EXPECT_EQ(json::parse(capture.render(Format::json))["is_change"], true);
+  EXPECT_THAT(capture.render(Format::xml), HasSubstr(R"(name="calls" is_change="true">)"));
+}
+
 TEST(Json, HasNullForWhatAnEntryDoesNotSay) {
   Capture capture;
   Entry& entry = capture.add(STBPF_TAG_SPAN_END, "");

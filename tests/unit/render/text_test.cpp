@@ -302,6 +302,19 @@ TEST_F(RawDump, HasAFileForEachWriterAndTheOffsetsOfItsLosses) {
   EXPECT_THAT(file("summaries.txt"), EndsWith("#####\n\n"));
 }
 
+TEST_F(RawDump, JoinsChunksAsPlainTextDoes) {
+  Capture capture;
+  const TypeId type = add_type(capture.schema, {.name = "stbpf_chunk", .size = 1});
+  const uint16_t chunk = add_struct_event(capture.schema, type);
+  capture.add({{chunk, "0"}, {STBPF_TAG_BYTES, "ab"}});
+  capture.add({{STBPF_TAG_RAW_HEADER, ""}, {chunk, "2"}});
+  EXPECT_EQ(capture.render(), "ab");
+  EXPECT_THAT(capture.annotated(), HasSubstr("stbpf_chunk value=48\nab"));
+  dump(capture);
+  EXPECT_EQ(file("cpu1.raw"),
+            "ab" + capture.pack(chunk, uint16_t{0}, 1, uint64_t{3000}, 10, 11) + "2");
+}
+
 TEST_F(RawDump, FramesOnlyTheRecordsAfterARequestInTheSameEntry) {
   for (const bool swapped : {false, true}) {
     Capture capture;
