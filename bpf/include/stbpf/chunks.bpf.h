@@ -40,7 +40,8 @@ static __always_inline bool stbpf_send_chunk(const struct stbpf_chunks *chunks, 
 	out->probe = chunks->probe;
 	stbpf_emit(out, &chunk);
 	data = stbpf_record(out, STBPF_TAG_BYTES, size);
-	if (!data || !bpf_probe_read_user(data, size, (const void *)chunks->next))
+	if (!data || !bpf_probe_read_user(data, stbpf_at_most(size, STBPF_CHUNK_MAX),
+					  (const void *)chunks->next))
 		return true;
 	if (count_failure)
 		stbpf_fail(out, STBPF_FAILED_UNREADABLE);
@@ -57,8 +58,7 @@ static __attribute__((unused)) long stbpf_next_chunk(__u32 index, struct stbpf_c
 
 	if (size > most)
 		size = most;
-	stbpf_opaque(size);
-	if (!size || size > STBPF_CHUNK_MAX)
+	if (!size)
 		return 1;
 	if (stbpf_send_chunk(chunks, size, by_page && chunks->next != chunks->gap_end)) {
 		chunks->next += size;
@@ -79,24 +79,27 @@ static __attribute__((unused)) long stbpf_next_chunk(__u32 index, struct stbpf_c
 static __always_inline void stbpf_write_chunks(void *ctx, __u64 call, __u64 offset,
 					       const void *buffer, __u64 size)
 {
-	__u64 start = (__u64)buffer;
 	struct stbpf_chunks chunks = {
-		.ctx = ctx,
-		.call = call,
-		.origin = start - offset,
-		.next = start,
-		.end = start + size,
-		.gap_end = start - 1,
-		.probe = stbpf_mark(STBPF_MARK_ENTRY),
-	};
+		.ctx = ctx, .call = call, .probe = stbpf_mark(STBPF_MARK_ENTRY)};
 
-	if (size > STBPF_CHUNKS_SIZE_MAX || start + size + STBPF_PAGE_SIZE < start) {
+	if (!size || !stbpf_is_target())
+		return;
+	/*
+	 * An older verifier follows one turn of a loop, and deletes the code which that turn cannot
+	 * reach. So whatever changes must start as a value that it does not know.
+	 */
+	bpf_probe_read_kernel(&chunks.next, sizeof(chunks.next), &buffer);
+	chunks.origin = chunks.next - offset;
+	chunks.end = chunks.next + size;
+	chunks.doubt_end = chunks.next;
+	chunks.gap_end = chunks.next - 1;
+	if (size > STBPF_CHUNKS_SIZE_MAX || chunks.end < chunks.next) {
 		STBPF_ENTRY(out, ctx);
 		stbpf_fail(out, STBPF_FAILED_TOO_LARGE);
-	} else if (stbpf_is_target()) {
-		/* A page takes at most two turns. */
-		bpf_loop(2 * (STBPF_CHUNKS_SIZE_MAX / STBPF_PAGE_SIZE + 2), stbpf_next_chunk, &chunks, 0);
+		return;
 	}
+	/* A page takes at most two turns. */
+	bpf_loop(2 * (STBPF_CHUNKS_SIZE_MAX / STBPF_PAGE_SIZE + 2), stbpf_next_chunk, &chunks, 0);
 }
 
 #endif /* STBPF_CHUNKS_BPF_H */

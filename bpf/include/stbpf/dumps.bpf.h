@@ -50,7 +50,8 @@ static __always_inline void stbpf_dump(struct stbpf_entry *out, const void *from
 	record = (void *)stbpf_record(out, STBPF_TAG_MEMORY, sizeof(*record));
 	if (!record)
 		return;
-	*record = (struct stbpf_memory_record){.address = (__u64)from, .size = size, .space = space};
+	*record =
+		(struct stbpf_memory_record){.address = (__u64)from, .size = size, .space = space};
 	slot = stbpf_append_source(STBPF_LEND(out), &source);
 	record->status = slot >> 32;
 	stbpf_grow_record((__u8 *)record, slot);

@@ -9,22 +9,23 @@
  * Appends the struct at `ptr`, on the stack, in a map or in kernel memory, with the frames of each
  * struct stbpf_stack in it. If it cannot be read it is zeros, and the entry is flagged.
  */
-#define stbpf_emit(out, ptr)                                                              \
-	({                                                                                \
-		_Static_assert(sizeof(typeof(*(ptr))) <= STBPF_ENTRY_MAX,                 \
-			       "the struct is larger than STBPF_ENTRY_MAX");              \
-		static const volatile struct {                                            \
-			struct stbpf_emit_site plan;                                      \
-			char text[sizeof(STBPF_SITE_TEXT(""))];                           \
-			typeof(*(ptr)) type[0]; /* behind a pointer, BTF might have only its name */ \
-		} stbpf_site STBPF_SITE_SECTION = {                                       \
-			.plan.site = STBPF_SITE(STBPF_SITE_EMIT, 0, ""),                  \
-			.text = STBPF_SITE_TEXT(""),                                      \
-		};                                                                        \
-		const void *stbpf_from = (const void *)(ptr);                             \
-                                                                                          \
+#define stbpf_emit(out, ptr)                                                                     \
+	({                                                                                       \
+		_Static_assert(sizeof(typeof(*(ptr))) <= STBPF_ENTRY_MAX,                        \
+			       "the struct is larger than STBPF_ENTRY_MAX");                     \
+		static const volatile struct {                                                   \
+			struct stbpf_emit_site plan;                                             \
+			char text[sizeof(STBPF_SITE_TEXT(""))];                                  \
+			typeof(*(ptr))                                                           \
+				type[0]; /* behind a pointer, BTF might have only its name */    \
+		} stbpf_site STBPF_SITE_SECTION = {                                              \
+			.plan.site = STBPF_SITE(STBPF_SITE_EMIT, 0, ""),                         \
+			.text = STBPF_SITE_TEXT(""),                                             \
+		};                                                                               \
+		const void *stbpf_from = (const void *)(ptr);                                    \
+                                                                                                 \
 		stbpf_emit_struct(out, &stbpf_site.plan, stbpf_from, sizeof(stbpf_site.type[0]), \
-				  STBPF_OWN_SIZE(stbpf_from));                            \
+				  STBPF_OWN_SIZE(stbpf_from));                                   \
 	})
 
 static __always_inline void stbpf_emit_struct(struct stbpf_entry *out,

@@ -39,16 +39,27 @@
 #define STBPF_EACH_20(f, x, ...) f(20, x) STBPF_EACH_19(f, __VA_ARGS__)
 /* clang-format on */
 
+/*
+ * The smaller of a value and a constant. In C, clang may test one copy of the value and go on to
+ * use another, whose bound older verifiers do not know.
+ */
+#define stbpf_at_most(value, most)                                                            \
+	({                                                                                    \
+		__u64 stbpf_least = (value);                                                  \
+		asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(stbpf_least) : "i"(most)); \
+		stbpf_least;                                                                  \
+	})
+
 /* The type that `x` has as the argument of a variadic function. */
 #define STBPF_PROMOTED(x) typeof(1 ? (x) : (x))
 #define STBPF_IS_POINTER(x) (__builtin_classify_type(x) == __builtin_classify_type((void *)0))
-#define STBPF_IS_INTEGER(x)                                                         \
+#define STBPF_IS_INTEGER(x)                                                      \
 	(__builtin_classify_type(1 ? (x) : (x)) == __builtin_classify_type(0) && \
 	 sizeof(STBPF_PROMOTED(x)) <= sizeof(__u64))
 
 /* The type of `x` if `condition` holds. Otherwise `x` may be something that has no size. */
 #define STBPF_TYPE_IF(condition, x) typeof(__builtin_choose_expr(condition, x, 0))
-#define STBPF_FITS_CHARS(x, count)                                                          \
+#define STBPF_FITS_CHARS(x, count)                                                           \
 	(__builtin_types_compatible_p(STBPF_TYPE_IF(STBPF_IS_POINTER(x), x), char[count]) || \
 	 __builtin_types_compatible_p(STBPF_TYPE_IF(STBPF_IS_POINTER(x), x), __u8[count]))
 
@@ -59,10 +70,10 @@
 /* Without SEC()'s `used`, so that a call that is optimised away takes its site with it. */
 #define STBPF_SITE_SECTION __attribute__((section(STBPF_SITES_SECTION)))
 #define STBPF_SITE_TEXT(format) __FILE__ "\0" format
-#define STBPF_SITE(site_kind, arguments, format)                           \
-	{                                                                  \
+#define STBPF_SITE(site_kind, arguments, format)                             \
+	{                                                                    \
 		.kind = (site_kind), .count = (arguments), .line = __LINE__, \
-		.text_size = sizeof(STBPF_SITE_TEXT(format)) - 1           \
+		.text_size = sizeof(STBPF_SITE_TEXT(format)) - 1             \
 	}
 
 #endif /* STBPF_MACROS_BPF_H */

@@ -38,17 +38,16 @@ static __always_inline struct stbpf_stack_table *stbpf_stack_table(void)
 static __always_inline struct stbpf_saved_stack *stbpf_saved_at(struct stbpf_stack_table *table,
 								__u64 place)
 {
-	stbpf_opaque(place);
-	return place <= STBPF_LAST_STACK_PLACE ? (void *)table + place : NULL;
+	if (place > STBPF_LAST_STACK_PLACE)
+		return NULL;
+	return (void *)table + stbpf_at_most(place, STBPF_LAST_STACK_PLACE);
 }
 
 /* The bytes of a record with its addresses. */
 static __always_inline __u64 stbpf_frames_size(const struct stbpf_stack_record *record)
 {
-	__u64 size = sizeof(*record) + record->count * sizeof(__u64);
-
-	stbpf_opaque(size);
-	return size < sizeof(struct stbpf_frames) ? size : sizeof(struct stbpf_frames);
+	return stbpf_at_most(sizeof(*record) + record->count * sizeof(__u64),
+			     sizeof(struct stbpf_frames));
 }
 
 static __always_inline __u64 stbpf_mix(__u64 hash, __u64 word)
@@ -71,7 +70,8 @@ __weak __noinline __u64 stbpf_hash_frames(struct stbpf_frames *frames)
 		hash = stbpf_mix(hash, BPF_CORE_READ(task, self_exec_id));
 		hash = stbpf_mix(hash, BPF_CORE_READ(task, group_leader, start_time));
 	}
-	for (__u32 index = 0; index < stbpf_stacks_site.depth && index < STBPF_ONCE(frames->record.count); index++)
+	for (__u32 index = 0;
+	     index < stbpf_stacks_site.depth && index < STBPF_ONCE(frames->record.count); index++)
 		hash = stbpf_mix(hash, frames->addresses[index]);
 	return stbpf_mix(hash, 0);
 }
@@ -159,7 +159,8 @@ static __always_inline void stbpf_save_user_stack(void *ctx, struct stbpf_stack 
 	stbpf_save_stack(ctx, stack, STBPF_SPACE_USER);
 }
 
-/* Appends a saved stack's record, with no header, and flags the entry if need be. Gives its size. */
+/* Appends a saved stack's record, with no header, and flags the entry if need be. Gives its size.
+ */
 __weak __noinline __u32 stbpf_append_saved(struct stbpf_lane *lane, struct stbpf_entries *entries,
 					   __u32 place, __u32 check, __u32 space)
 {

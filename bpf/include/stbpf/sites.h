@@ -90,7 +90,8 @@ struct stbpf_stack {
 #define STBPF_STACK_MISSING 0xffffffffU
 #define STBPF_STACK_SLOTS (512 * 1024)
 
-/* The one element of the map stbpf_stacks starts with this. Saved stacks follow, and never change. */
+/* The one element of the map stbpf_stacks starts with this. Saved stacks follow, and never change.
+ */
 struct stbpf_stack_table {
 	__u64 used;    /* bytes after this struct; it may pass the end */
 	__u64 dropped; /* stacks that found no room */

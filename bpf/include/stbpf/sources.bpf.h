@@ -24,9 +24,11 @@ static __always_inline void stbpf_flag_status(struct stbpf_entry *out, enum stbp
 {
 	/* A branch here would be one more for the verifier to follow at every call. */
 	_Static_assert(STBPF_ENTRY_CUT << 1 >> STBPF_STATUS_CUT == STBPF_ENTRY_CUT &&
-			       STBPF_ENTRY_CUT << 1 >> STBPF_STATUS_UNREADABLE == STBPF_ENTRY_UNREADABLE,
+			       STBPF_ENTRY_CUT << 1 >> STBPF_STATUS_UNREADABLE ==
+				       STBPF_ENTRY_UNREADABLE,
 		       "a shift turns a status into its flag");
-	stbpf_flag(out, STBPF_ENTRY_CUT << 1 >> status % 4 & (STBPF_ENTRY_CUT | STBPF_ENTRY_UNREADABLE));
+	stbpf_flag(out,
+		   STBPF_ENTRY_CUT << 1 >> status % 4 & (STBPF_ENTRY_CUT | STBPF_ENTRY_UNREADABLE));
 }
 
 /* Gives the size with the NUL, which is always stored, or an error with the destination zeroed. */
@@ -42,9 +44,9 @@ static __always_inline long stbpf_read_to_nul(void *to, __u32 size, const void *
  * Copies a string, in kernel memory or marked with stbpf_user(), into an array of characters, and
  * gives an enum stbpf_status. The array always ends up with a NUL.
  */
-#define stbpf_copy_string(array, ptr)                                                   \
-	({                                                                              \
-		_Static_assert(STBPF_ARRAY_SIZE(array), "the destination must be a char array"); \
+#define stbpf_copy_string(array, ptr)                                                             \
+	({                                                                                        \
+		_Static_assert(STBPF_ARRAY_SIZE(array), "the destination must be a char array");  \
 		stbpf_fill_array(array, sizeof(array), (const void *)(ptr), STBPF_SPACE_OF(ptr)); \
 	})
 
@@ -101,14 +103,12 @@ static __always_inline __u64 stbpf_take_string(__u8 *to, __u64 room,
 	if (source->array_size && source->array_size < limit)
 		limit = source->array_size;
 	if ((__s64)limit < 0) {
-		limit = STBPF_STRING_MAX + 1; /* one more, to tell a string that fits from one that is cut */
+		limit = STBPF_STRING_MAX +
+			1; /* one more, to tell a string that fits from one that is cut */
 		bounded = false;
 	}
 	/* A string that fills the room makes its entry too large, so it cannot pass for whole. */
-	size = limit < room ? limit : room - 1;
-	stbpf_opaque(size);
-	if (size > STBPF_ENTRY_MAX + 1)
-		size = STBPF_ENTRY_MAX + 1;
+	size = stbpf_at_most(limit < room ? limit : room - 1, STBPF_ENTRY_MAX + 1);
 	if (!size)
 		return STBPF_SLOT(STBPF_STATUS_WHOLE, 0);
 
@@ -128,10 +128,10 @@ static __always_inline __u64 stbpf_take_memory(__u8 *to, __u64 room,
 {
 	__u64 size = source->length < 0 ? 1 : source->length;
 
-	stbpf_opaque(size);
 	if (size > STBPF_ENTRY_MAX || size > room)
 		return STBPF_SLOT(STBPF_STATUS_CUT, STBPF_ENTRY_MAX + 1); /* no entry holds that */
-	if (size && stbpf_read(to, size, source->address, source->space))
+	if (size &&
+	    stbpf_read(to, stbpf_at_most(size, STBPF_ENTRY_MAX), source->address, source->space))
 		return STBPF_SLOT(STBPF_STATUS_UNREADABLE, 0);
 	return STBPF_SLOT(STBPF_STATUS_WHOLE, size);
 }

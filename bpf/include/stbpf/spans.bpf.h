@@ -18,20 +18,20 @@ static __always_inline void stbpf_span_end(struct stbpf_entry *out)
 #define stbpf_counter(out, name, value)                                                      \
 	({                                                                                   \
 		__s64 stbpf_value = (value);                                                 \
-		__u8 *stbpf_data =                                                           \
-			stbpf_named_record(out, STBPF_TAG_COUNTER, sizeof(__s64), STBPF_NAME(name)); \
+		__u8 *stbpf_data = stbpf_named_record(out, STBPF_TAG_COUNTER, sizeof(__s64), \
+						      STBPF_NAME(name));                     \
                                                                                              \
 		if (stbpf_data)                                                              \
 			STBPF_STORE(__s64, stbpf_data, stbpf_value);                         \
 	})
 
-#define STBPF_NAME(name)                                                                  \
-	((struct stbpf_source){                                                           \
-		.address = (const void *)(name),                                          \
-		.length = STBPF_NO_LENGTH,                                                \
-		.array_size = STBPF_ARRAY_SIZE(name),                                     \
-		.reading = STBPF_READ_STRING,                                             \
-		.space = STBPF_SPACE_OF(name),                                            \
+#define STBPF_NAME(name)                              \
+	((struct stbpf_source){                       \
+		.address = (const void *)(name),      \
+		.length = STBPF_NO_LENGTH,            \
+		.array_size = STBPF_ARRAY_SIZE(name), \
+		.reading = STBPF_READ_STRING,         \
+		.space = STBPF_SPACE_OF(name),        \
 	})
 
 /* Appends a record of `size` bytes to fill, and a name after them. Null as for stbpf_record(). */

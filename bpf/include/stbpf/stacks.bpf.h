@@ -25,7 +25,8 @@ static __always_inline bool stbpf_has_user_side(const struct task_struct *task)
 	return BPF_CORE_READ(task, mm) && !(BPF_CORE_READ(task, flags) & STBPF_PF_KTHREAD);
 }
 
-/* Fills in the record for addresses that bpf_get_stack() gave with this result. Gives its status. */
+/* Fills in the record for addresses that bpf_get_stack() gave with this result. Gives its status.
+ */
 __weak __noinline int stbpf_label_frames(struct stbpf_stack_record *record, long result, int space)
 {
 	if (!record)
@@ -47,7 +48,8 @@ __weak __noinline int stbpf_label_frames(struct stbpf_stack_record *record, long
 static __always_inline enum stbpf_status stbpf_unwind(void *ctx, struct stbpf_frames *frames,
 						      enum stbpf_space space)
 {
-	/* The helper zeroes what it does not use, so it gets no more room than the kernel can fill. */
+	/* The helper zeroes what it does not use, so it gets no more room than the kernel can fill.
+	 */
 	long result = bpf_get_stack(ctx, frames->addresses, stbpf_stacks_site.depth * sizeof(__u64),
 				    space == STBPF_SPACE_USER ? BPF_F_USER_STACK : 0);
 

@@ -51,12 +51,13 @@
  * The value for a key in a summary's map, which starts as zeros. Null if the map is full, and that
  * is counted. It makes no target test.
  */
-#define stbpf_row(map, key_ptr)                                                             \
-	({                                                                                  \
-		_Static_assert(sizeof(typeof(*(key_ptr))) == sizeof(*map.key),              \
-			       "pass a pointer to a key of the map's type");                \
-		static typeof(*map.value) stbpf_zeros;                                      \
-		(typeof(map.value))stbpf_find_row(&map, key_ptr, &stbpf_zeros, &stbpf_summary_##map); \
+#define stbpf_row(map, key_ptr)                                                \
+	({                                                                     \
+		_Static_assert(sizeof(typeof(*(key_ptr))) == sizeof(*map.key), \
+			       "pass a pointer to a key of the map's type");   \
+		static typeof(*map.value) stbpf_zeros;                         \
+		(typeof(map.value))stbpf_find_row(&map, key_ptr, &stbpf_zeros, \
+						  &stbpf_summary_##map);       \
 	})
 
 static __always_inline void *stbpf_find_row(void *map, const void *key, const void *zeros,
@@ -74,8 +75,8 @@ static __always_inline void *stbpf_find_row(void *map, const void *key, const vo
 	return row;
 }
 
-#define STBPF_DECLARE_SUMMARY(map, summary_flags)                                \
-	_Static_assert(sizeof(map), "");                                         \
+#define STBPF_DECLARE_SUMMARY(map, summary_flags)                                 \
+	_Static_assert(sizeof(map), "");                                          \
 	struct stbpf_summary stbpf_summary_##map SEC(STBPF_SUMMARIES_SECTION) = { \
 		.flags = (summary_flags)}
 
@@ -89,58 +90,66 @@ static __always_inline void *stbpf_find_row(void *map, const void *key, const vo
 	STBPF_DECLARE_SUMMARY(name, STBPF_SUMMARY_COUNTS | STBPF_SUMMARY_ACCOUNTED)
 
 /* The members of no size describe the buckets, to the macros below and in BTF. */
-#define STBPF_LOG2_BUCKETS(unit)           \
-	struct {                           \
-		__u64 stbpf_buckets[65];   \
+#define STBPF_LOG2_BUCKETS(unit)             \
+	struct {                             \
+		__u64 stbpf_buckets[65];     \
 		char (*stbpf_step[0])[0];    \
 		char (*stbpf_minimum[0])[0]; \
-		unit stbpf_unit[0];        \
+		unit stbpf_unit[0];          \
 	}
 
-#define STBPF_LINEAR_BUCKETS(unit, min, max, step)                                        \
-	struct {                                                                          \
-		_Static_assert((min) == (__s32)(min) && (min) < (max) && (step) > 0 &&    \
-				       (step) == (__u32)(step),                           \
+#define STBPF_LINEAR_BUCKETS(unit, min, max, step)                                          \
+	struct {                                                                            \
+		_Static_assert((min) == (__s32)(min) && (min) < (max) && (step) > 0 &&      \
+				       (step) == (__u32)(step),                             \
 			       "min must be below max, and min and step must fit 32 bits"); \
-		__u64 stbpf_buckets[((__s64)(max) - (min) + (step) - 1) / (step) + 2];    \
-		char (*stbpf_step[0])[step];                                              \
-		char (*stbpf_minimum[0])[(__u32)(min)];                                   \
-		unit stbpf_unit[0];                                                       \
+		__u64 stbpf_buckets[((__s64)(max) - (min) + (step)-1) / (step) + 2];        \
+		char (*stbpf_step[0])[step];                                                \
+		char (*stbpf_minimum[0])[(__u32)(min)];                                     \
+		unit stbpf_unit[0];                                                         \
 	}
 
-#define STBPF_ADD_IF(wanted, map, ...)                                                     \
-	({                                                                                 \
-		if (wanted)                                                                \
+#define STBPF_ADD_IF(wanted, map, ...)                                                      \
+	({                                                                                  \
+		if (wanted)                                                                 \
 			STBPF_JOIN(STBPF_ADD_, STBPF_COUNT(__VA_ARGS__))(map, __VA_ARGS__); \
 	})
 
-#define STBPF_ADD_1(map, value)                                                       \
-	({                                                                            \
+#define STBPF_ADD_1(map, value)                                                                 \
+	({                                                                                      \
 		_Static_assert(sizeof(*map.max_entries) == sizeof(int), "the map needs a key"); \
-		__u32 stbpf_only_key = 0;                                             \
-		STBPF_ADD_2(map, &stbpf_only_key, value);                             \
+		__u32 stbpf_only_key = 0;                                                       \
+		STBPF_ADD_2(map, &stbpf_only_key, value);                                       \
 	})
 
 /* Atomic in a per-CPU map too, because one probe can interrupt another. */
-#define STBPF_ADD_2(map, key_ptr, amount)                                                    \
-	({                                                                                   \
-		__u64 stbpf_amount = (amount);                                               \
-		typeof(map.value) stbpf_found = stbpf_row(map, key_ptr);                     \
-		enum { stbpf_is_counter = __builtin_classify_type(*stbpf_found) == __builtin_classify_type(0) }; \
-                                                                                             \
-		if (stbpf_found && stbpf_is_counter)                                         \
-			__sync_fetch_and_add(__builtin_choose_expr(stbpf_is_counter, stbpf_found, (__u64 *)stbpf_found), stbpf_amount); \
-		else if (stbpf_found)                                                        \
-			STBPF_COUNT_IN(__builtin_choose_expr(stbpf_is_counter, (stbpf_any_buckets *)stbpf_found, stbpf_found), stbpf_amount); \
+#define STBPF_ADD_2(map, key_ptr, amount)                                                  \
+	({                                                                                 \
+		__u64 stbpf_amount = (amount);                                             \
+		typeof(map.value) stbpf_found = stbpf_row(map, key_ptr);                   \
+                                                                                           \
+		if (stbpf_found && STBPF_IS_INTEGER(*stbpf_found))                         \
+			__sync_fetch_and_add(STBPF_AS_COUNTER(stbpf_found), stbpf_amount); \
+		else if (stbpf_found)                                                      \
+			STBPF_COUNT_IN(STBPF_AS_HISTOGRAM(stbpf_found), stbpf_amount);     \
 	})
 
-/* It lets the branch for histograms compile for a counter. */
-typedef STBPF_LOG2_BUCKETS(__u64) stbpf_any_buckets;
+/* These let the branch that is not taken compile. */
+typedef STBPF_LOG2_BUCKETS(__u64) stbpf_any_histogram;
+#define STBPF_AS_COUNTER(row) __builtin_choose_expr(STBPF_IS_INTEGER(*row), row, (__u64 *)row)
+#define STBPF_AS_HISTOGRAM(row) \
+	__builtin_choose_expr(STBPF_IS_INTEGER(*row), (stbpf_any_histogram *)row, row)
 
-#define STBPF_COUNT_IN(histogram, value)                                                   \
-	stbpf_count_in((histogram)->stbpf_buckets, sizeof((histogram)->stbpf_buckets) / sizeof(__u64), \
-		       sizeof(*(histogram)->stbpf_minimum[0]), sizeof(*(histogram)->stbpf_step[0]), \
-		       value, (typeof((histogram)->stbpf_unit[0]))-1 < 0)
+#define STBPF_COUNT_IN(row, value)                                                                \
+	({                                                                                        \
+		__u64 stbpf_index =                                                               \
+			stbpf_bucket(sizeof(*row->stbpf_minimum[0]), sizeof(*row->stbpf_step[0]), \
+				     value, (typeof(row->stbpf_unit[0]))-1 < 0);                  \
+                                                                                                  \
+		stbpf_index = stbpf_at_most(stbpf_index,                                          \
+					    sizeof(row->stbpf_buckets) / sizeof(__u64) - 1);      \
+		__sync_fetch_and_add(&row->stbpf_buckets[stbpf_index], 1);                        \
+	})
 
 /* How many bits a value takes. It has no branch, so that the verifier has one path to follow. */
 static __always_inline __u64 stbpf_bit_width(__u64 value)
@@ -159,24 +168,16 @@ static __always_inline __u64 stbpf_bit_width(__u64 value)
 	return width + value;
 }
 
-/* A step of 0 is for powers of two. */
-static __always_inline void stbpf_count_in(__u64 *buckets, __u64 count, __s32 minimum, __u64 step,
-					   __u64 value, bool is_signed)
+/* The bucket for a value, were there no last one. A step of 0 is for powers of two. */
+static __always_inline __u64 stbpf_bucket(__s32 minimum, __u64 step, __u64 value, bool is_signed)
 {
-	__u64 index;
+	bool is_huge = !is_signed && (__s64)value < 0;
 
-	if ((is_signed || (__s64)value >= 0) && (__s64)value < minimum)
-		index = 0;
-	else if (!step)
-		index = stbpf_bit_width(value);
-	else if (!is_signed && (__s64)value < 0)
-		index = count - 1;
-	else
-		index = (value - minimum) / step + 1;
-	stbpf_opaque(index);
-	if (index >= count)
-		index = count - 1;
-	__sync_fetch_and_add(&buckets[index], 1);
+	if (!is_huge && (__s64)value < minimum)
+		return 0;
+	if (!step)
+		return stbpf_bit_width(value);
+	return is_huge ? value : (value - minimum) / step + 1;
 }
 
 #endif /* STBPF_SUMMARIES_BPF_H */
