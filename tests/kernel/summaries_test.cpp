@@ -183,6 +183,14 @@ TEST(SavedStacks, PrintLaterFromAnotherTaskAsTheyWouldHaveAtOnce) {
   EXPECT_THAT(hits, AllOf(testing::SizeIs(8), testing::Each(testing::Pair(testing::Lt(8), 2))));
 }
 
+TEST(SavedStacks, DifferAfterAnExecThoughTheirAddressesDoNot) {
+  const Result result = run_stbpf(tracing("kept_stacks", {"--set", "quiet=true"}, {"deep=1", "deep=1", "exec", "deep=1"}));
+  const std::vector<Json> rows = reports_of(json_lines(result.out), "hits").at(0);
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_EQ(rows[0]["value"].count(), 2);
+  EXPECT_EQ(rows[0]["key"].dump(), rows[1]["key"].dump());
+}
+
 TEST(SavedStacks, OneThatIsTooDeepIsFlaggedAsCut) {
   const std::vector<Json> records =
       json_lines(run_stbpf(tracing("kept_stacks", {}, {"deep=200"})).out);

@@ -11,6 +11,7 @@
  *	count=N		the numbers 0 to N-1, each in place of an address, from each of two CPUs
  *	paths=BITS	each number of BITS bits, from a call stack of its own
  *	deep=N		0, from N calls down
+ *	exec		starts afresh with the steps after this one
  *	wait		prints a line, and waits for one
  */
 #include <fcntl.h>
@@ -118,7 +119,7 @@ static void take_step(const char *name, const char *value)
 	if (!strcmp(name, "text")) {
 		say(value, strlen(value));
 	} else if (!strcmp(name, "long")) {
-		say(memset(pages(number + 1, -1), 'x', number), number);
+		say(memset(memset(pages(number + 1, -1), 0, number + 1), 'x', number), number);
 	} else if (!strcmp(name, "edge")) {
 		say_at_edge(value);
 	} else if (!strcmp(name, "untouched")) {
@@ -144,6 +145,8 @@ int main(int argc, char **argv)
 		char *value = argv[index];
 		const char *name = strsep(&value, "=");
 
+		if (!strcmp(name, "exec"))
+			return execv("/proc/self/exe", argv + index);
 		take_step(name, value ? value : "");
 	}
 	return 0;
