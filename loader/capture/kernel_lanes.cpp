@@ -31,14 +31,10 @@ uint64_t KernelLanes::entries_with_no_lane(uint32_t cpu) {
   return shared(maps_.cpu(cpu).no_lane);
 }
 
-// Lanes are tried in order, and one that has ever been held is held still or has a cursor.
 uint32_t KernelLanes::lanes_in_use(uint32_t cpu) {
-  stbpf_lane* lanes = maps_.cpu(cpu).lanes;
-  uint32_t count = 0;
-  while (count < maps_.lanes() && (shared(lanes[count].held) != 0 || shared(lanes[count].cursor) != 0)) {
-    ++count;
-  }
-  return count;
+  return count_lanes_in_use(maps_.lanes(), [&](uint32_t lane, __u32 stbpf_lane::*field) {
+    return shared(maps_.cpu(cpu).lanes[lane].*field).load();
+  });
 }
 
 uint64_t KernelLanes::published(uint32_t cpu, uint32_t lane) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stbpf/abi.h>
+
 #include <span>
 #include <vector>
 
@@ -32,5 +34,16 @@ class LaneMemory {
   virtual void peek(std::vector<Packet>& packets) = 0;
   virtual void release() = 0;
 };
+
+// LaneMemory::lanes_in_use(), given load(lane, field). Lanes are tried in order, and one that has
+// ever been held is held still or has a cursor.
+template <typename Load>
+uint32_t count_lanes_in_use(uint32_t lanes, Load load) {
+  uint32_t count = 0;
+  while (count < lanes && (load(count, &stbpf_lane::held) != 0 || load(count, &stbpf_lane::cursor) != 0)) {
+    ++count;
+  }
+  return count;
+}
 
 }  // namespace stbpf

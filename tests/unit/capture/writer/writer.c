@@ -1,0 +1,72 @@
+#include "writer.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+/* What follows stands in for these two headers. The rest of the transport is the real one. */
+#define STBPF_BASE_BPF_H
+#define STBPF_TASKS_BPF_H
+
+struct stbpf_config stbpf_config;
+struct stbpf_control stbpf_control;
+
+#define SEC(name)
+#define __uint(name, value) int name
+#define __weak
+#define __noinline
+#define BPF_F_CURRENT_CPU 0
+
+#define stbpf_likely(condition) (condition)
+#define stbpf_unlikely(condition) (condition)
+#define stbpf_opaque(value) (void)(value)
+#define stbpf_mark(mark) 0
+#define STBPF_ONCE(object) (*(model_step(), &(object)))
+#define stbpf_store_release(object, value) (model_step(), (object) = (value), model_step())
+#define stbpf_take_number(counter) (model_step(), ++*(counter))
+#define __sync_lock_test_and_set(word, value) \
+	(model_step(), __atomic_exchange_n(word, value, __ATOMIC_RELAXED))
+
+#define bpf_get_smp_processor_id model_cpu
+#define bpf_map_lookup_elem(map, cpu) model_cpu_memory(*(cpu))
+#define bpf_ktime_get_ns model_clock
+#define bpf_perf_event_output(ctx, map, index, packet, size) ((void)(ctx), model_send(packet, size))
+#define bpf_probe_read_user bpf_probe_read_kernel
+
+static long bpf_probe_read_kernel(void *to, __u32 size, const void *from)
+{
+	if (!from)
+		return -1;
+	memcpy(to, from, size / 2);
+	model_step();
+	memcpy((char *)to + size / 2, (const char *)from + size / 2, size - size / 2);
+	return 0;
+}
+
+struct task_struct {
+	__u64 id;
+};
+
+struct stbpf_task_key {
+	__u64 id;
+	__u64 comm[2];
+};
+
+#define stbpf_current() NULL
+#define stbpf_task_is_target(task) true
+#define stbpf_pid(task) ((void)(task), 0)
+#define stbpf_tid(task) 0
+
+static struct stbpf_task_key stbpf_key_of(const struct task_struct *task)
+{
+	return (struct stbpf_task_key){.id = task ? task->id : 0};
+}
+
+#include <stbpf/write.bpf.h>
+
+void write_entry(__u64 task_id, const __u8 *bytes, __u64 size)
+{
+	const struct task_struct task = {task_id};
+
+	STBPF_ENTRY_FOR(out, NULL, &task);
+	stbpf_write(out, bytes, size);
+}

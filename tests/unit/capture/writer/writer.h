@@ -1,0 +1,31 @@
+/*
+ * The BPF side of the transport, compiled for the host. Its accesses to shared memory and its
+ * calls of the kernel go to the model_ functions, which the test supplies.
+ */
+#ifndef STBPF_TEST_WRITER_H
+#define STBPF_TEST_WRITER_H
+
+#include <stbpf/abi.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+extern struct stbpf_config stbpf_config;
+extern struct stbpf_control stbpf_control;
+
+/* One entry from the task `task_id`, with a record of `size` bytes; null `bytes` are unreadable. */
+void write_entry(__u64 task_id, const __u8 *bytes, __u64 size);
+
+/* A point where the writer may be preempted. */
+void model_step(void);
+__u32 model_cpu(void);
+struct stbpf_cpu *model_cpu_memory(__u32 cpu);
+__u64 model_clock(void);
+long model_send(const void *packet, __u64 size);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
