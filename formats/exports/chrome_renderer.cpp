@@ -62,7 +62,7 @@ class ChromeSyntax {
     if (has_time(entry)) {
       set_time(entry);
     }
-    begin_point(R"("i","s":"g")", tracks_.losses(entry));
+    begin_point(R"("I","s":"g")", tracks_.losses(entry));
     out_.append(R"(,"cat":"stbpf","name":"lost","args":{"count":)");
     append_unsigned(out_, entry.lost);
     out_.append(R"(,"cause":)");
@@ -223,7 +223,8 @@ class ChromeSyntax {
     out_.commit(put_start(phase, track, now_));
   }
 
-  void begin_instant(const Entry& entry) { begin_point(R"("i","s":"t")", tracks_.thread(entry)); }
+  // Every viewer takes the older phase "I", and DevTools takes no other.
+  void begin_instant(const Entry& entry) { begin_point(R"("I","s":"t")", tracks_.thread(entry)); }
 
   void begin_instant(const Entry& entry, std::string_view name, std::string_view first_argument) {
     begin_instant(entry);

@@ -9,7 +9,8 @@
 namespace stbpf {
 namespace {
 
-// Readers drop the underscore that each field starts with. It keeps names clear of reserved words.
+// Readers drop the underscore that a field starts with. It keeps names clear of reserved words.
+// (In an alias, babeltrace2 cannot find a length whose name has one.)
 // Nothing is aligned. The clock counts from 1970, so that every source can share it.
 constexpr std::string_view kCommon = R"(
 typealias floating_point { exp_dig = 8; mant_dig = 24; align = 8; } := f32;
@@ -43,7 +44,7 @@ typealias struct {
 	u32 _line;
 	boolean _inlined;
 } := code_frame;
-typealias struct { address_space _space; u32 _count; code_frame _frames[_count]; } := call_stack;
+typealias struct { address_space space; u32 count; code_frame frames[count]; } := call_stack;
 )";
 
 constexpr std::string_view kStreamStart = R"(

@@ -16,11 +16,13 @@ Span SpanTrack::fit(Span span) {
   if (!over_.empty()) {
     span.end = std::max(span.end, over_.back().end);
   }
+  int64_t first_inside = INT64_MAX;
   while (!over_.empty() && span.start < over_.back().end) {
     if (span.start > over_.back().start) {
-      span.start = clear_of(over_.back(), span.start);
+      span.start = std::min(clear_of(over_.back(), span.start), first_inside);
     }
     if (span.start <= over_.back().start) {
+      first_inside = over_.back().start;
       over_.pop_back();
     }
   }

@@ -1,0 +1,1 @@
+stbpf_unit_tests(exports nlohmann_json::nlohmann_json)
