@@ -13,8 +13,8 @@
 
 /* How many owners a new thread checks before it takes an unused lane. */
 #define OWNERS_TO_CHECK 4
-/* A thread that found no lane looks again after this many entries. */
-#define MISSES_BETWEEN_SEARCHES 65536
+/* A thread that found no lane looks again after this many nanoseconds. */
+#define BETWEEN_SEARCHES 20000000
 
 int stbpf_channel_on;
 struct stbpf_process *stbpf_process;
@@ -135,8 +135,9 @@ static struct stbpf_channel_lane *free_lane(struct stbpf_process *process)
 	__u32 used = channel->lanes_used;
 	struct stbpf_channel_lane *lane;
 
-	if (used >= process->terms.lanes)
-		return abandoned_lane(process, process->terms.lanes);
+	if (used >= STBPF_CHANNEL_LANES ||
+	    used >= __atomic_load_n(&channel->allowance, __ATOMIC_RELAXED))
+		return abandoned_lane(process, used);
 	lane = abandoned_lane(process, OWNERS_TO_CHECK);
 	if (lane)
 		return lane;
@@ -186,8 +187,9 @@ static struct stbpf_channel_lane *join(__u32 depth)
 	if (lane) {
 		name_owner(process, lane);
 		thread->lanes[depth] = lane;
+	} else if (depth < STBPF_DEPTH_MAX) {
+		thread->next_search = stbpf_now() + BETWEEN_SEARCHES;
 	}
-	thread->misses_to_skip = lane ? 0 : MISSES_BETWEEN_SEARCHES;
 	return lane;
 }
 
@@ -198,14 +200,9 @@ struct stbpf_channel_lane *stbpf_find_lane(__u32 depth)
 	sigset_t all, before;
 	int cancel_state;
 
-	if (stbpf_thread_is_current() && stbpf_thread.channel) {
-		if (depth >= STBPF_DEPTH_MAX)
-			return NULL;
-		if (stbpf_thread.misses_to_skip) {
-			stbpf_thread.misses_to_skip--;
-			return NULL;
-		}
-	}
+	if (stbpf_thread_is_current() && stbpf_thread.channel &&
+	    (depth >= STBPF_DEPTH_MAX || stbpf_now() < stbpf_thread.next_search))
+		return NULL;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);

@@ -13,6 +13,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+/* For headers older than Linux 5.14. */
+#ifndef SO_NETNS_COOKIE
+#define SO_NETNS_COOKIE 71
+#endif
+
 static const struct timeval patience = {.tv_sec = STBPF_JOIN_SECONDS};
 
 static struct stbpf_invitation invitation;

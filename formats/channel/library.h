@@ -68,7 +68,7 @@ struct stbpf_thread {
 	struct stbpf_channel *channel;
 	struct stbpf_channel_lane *lanes[STBPF_DEPTH_MAX];
 	__u32 blocks;
-	__u32 misses_to_skip; /* before it looks for a lane again */
+	__u64 next_search; /* when it may look for a lane again */
 };
 
 extern struct stbpf_process *stbpf_process;

@@ -53,11 +53,11 @@ struct stbpf_knock {
 /* The reply to STBPF_REQUEST_CHANNEL carries the channel's file. */
 struct stbpf_reply {
 	char answer[STBPF_SECRET_SIZE];
-	__u32 lanes;
 	__u32 blocks;
 	__u32 ask_for_tids; /* the process is in another pid namespace */
 	__u32 tid;	    /* for STBPF_REQUEST_TID */
-	__u64 network;	    /* the SO_NETNS_COOKIE of the door */
+	__u32 reserved;
+	__u64 network; /* the SO_NETNS_COOKIE of the door */
 };
 
 #define STBPF_CHANNEL_LANES 4096
@@ -98,7 +98,7 @@ struct stbpf_channel_lane {
 struct stbpf_channel {
 	/* The loader sets these. */
 	__u32 closed;
-	__u32 allowance;  /* the highest block that may be taken */
+	__u32 allowance;  /* the highest block that may be taken, and the most lanes */
 	__u32 wake_after; /* knock each time that `filled` has grown by this */
 
 	__u32 filled; /* blocks taken since the loader last cleared it */

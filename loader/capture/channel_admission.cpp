@@ -96,7 +96,6 @@ void ChannelAdmission::admit(const Knock& knock, const ChannelPeer& peer) {
                            .check_tid = [pid](uint32_t tid) { return plausible_tid(pid, tid); }};
   if (wait_for_adoption({memory, owner})) {
     stbpf_reply reply{};
-    reply.lanes = STBPF_CHANNEL_LANES;
     reply.blocks = blocks_;
     reply.ask_for_tids = peer.is_in_inner_namespace() ? 1 : 0;
     door_.reply(knock, reply, lent.get());

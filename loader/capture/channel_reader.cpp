@@ -67,6 +67,7 @@ ChannelReader::ChannelReader(void* memory, uint32_t blocks, ChannelOwner owner, 
 
 void ChannelReader::allow(uint32_t more) {
   const uint32_t allowance = std::min(blocks_, blocks_touched_ + more);
+  most_allowed_ = std::max(most_allowed_, allowance);
   poke(channel_->allowance, allowance);
   poke(channel_->wake_after,
        std::clamp(std::min(blocks_, more) / 4, uint32_t{1}, kMostBlocksBetweenWakes));
@@ -77,7 +78,9 @@ void ChannelReader::read(ChannelRound& round) {
     return;
   }
   poke(channel_->filled, 0);
-  const uint32_t lanes_used = std::min<uint32_t>(peek(channel_->lanes_used), STBPF_CHANNEL_LANES);
+  const uint32_t lanes_used =
+      std::min<uint32_t>({peek(channel_->lanes_used), most_allowed_, STBPF_CHANNEL_LANES});
+  blocks_touched_ = std::max(blocks_touched_, lanes_used);
   while (lanes_.size() < lanes_used) {
     lanes_.push_back({stbpf_lane_of(channel_, lanes_.size())});
   }
@@ -88,7 +91,7 @@ void ChannelReader::read(ChannelRound& round) {
     lane.published = peek(lane.shared->published);
   }
   ceiling_ = round.clock();
-  links_left_ = blocks_;
+  links_left_ = most_allowed_;
 
   for (Lane& lane : lanes_) {
     if (!follow_links(lane, round)) {
@@ -107,7 +110,7 @@ bool ChannelReader::follow_links(Lane& lane, ChannelRound& round) {
   while (lane.block != lane.published >> STBPF_BLOCK_SHIFT) {
     stbpf_link& link = *stbpf_link_of(channel_, lane.shared, lane.block);
     const uint32_t next = peek(link.next);
-    if (next == 0 || next > blocks_ || links_left_-- == 0) {
+    if (next == 0 || next > most_allowed_ || links_left_-- == 0) {
       return false;
     }
     read_entries(lane, peek(link.size), round);

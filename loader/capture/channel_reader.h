@@ -78,6 +78,7 @@ class ChannelReader {
   uint64_t ceiling_ = 0;   // no entry of this round can be later
   uint32_t links_left_ = 0;
   uint32_t blocks_touched_ = 0;
+  uint32_t most_allowed_ = 0;  // a writer may act on an allowance that has since been lowered
   uint64_t losses_believed_ = 0;
   bool damaged_ = false;
   bool ruined_ = false;

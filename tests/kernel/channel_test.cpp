@@ -22,8 +22,6 @@ using testing::Pair;
 
 using Counts = std::map<unsigned, uint64_t>;
 
-constexpr uint64_t kMarksPerThread = 200;
-
 Arguments marks(const std::string& steps, const std::string& name = "marks") {
   Arguments command{workload(name)};
   std::istringstream words(steps);
@@ -80,12 +78,14 @@ void expect_alternation(std::string_view output, uint64_t each) {
     switches += std::exchange(last, process) != process ? 1 : 0;
   }
   EXPECT_THAT(seen, ElementsAre(Pair(4, 2 * each), Pair(8, 2 * each)));
-  EXPECT_GT(switches, 2U);
+  EXPECT_GE(switches, each / MARKS_BETWEEN_MEETINGS);
 }
 
 Arguments both_widths(uint64_t each) {
   const std::string step = " alternate=" + std::to_string(each);
-  return {"sh", "-c", workload("marks32") + step + " & " + workload("marks") + step + "; wait"};
+  return {"sh", "-c",
+          "rm -f a b; mkfifo a b; " + workload("marks32") + step + " 3<>a 4<>b & " +
+              workload("marks") + step + " 3<>b 4<>a; wait"};
 }
 
 void wait_for_stage(const Process& loader, int stage) {
@@ -196,21 +196,27 @@ TEST(Channels, AThreadWritingFlatOutLosesNothing) {
 TEST(Channels, ManyThreadsWriteAtOnce) {
   const Counts made = run_marks("threads=200", "marks32");
   EXPECT_EQ(made.size(), 200U);
-  EXPECT_THAT(made, testing::Each(Pair(testing::_, kMarksPerThread)));
+  EXPECT_THAT(made, testing::Each(Pair(testing::_, MARKS_PER_THREAD)));
 }
 
 TEST(Channels, ThreadsThatEndPassOnTheirLanes) {
-  // The channel has fewer blocks than that, and each lane holds one.
+  // The channel has fewer lanes than that.
   const Result result = run_stbpf(traced(marks("turns=300"), {"--buffer-size", "1M"}));
   EXPECT_TRUE(exited(result, 0));
   EXPECT_THAT(count_marks(result.out), ElementsAre(Pair(0, 300)));
+}
+
+TEST(Channels, ThreadsBeyondTheLanesAreCounted) {
+  EXPECT_TRUE(exited(run_stbpf(traced(marks("threads=40"), {"--buffer-size", "1M"})), 3));
+  EXPECT_EQ(stat("entries") + stat("lost"), 40U * MARKS_PER_THREAD);
+  EXPECT_GE(stat("entries"), 28U * MARKS_PER_THREAD);
 }
 
 TEST(Channels, ForkedChildrenGetTheirOwn) {
   Counts made = run_marks("children=30");
   EXPECT_EQ(made.extract(0).mapped(), 30U);
   EXPECT_EQ(made.size(), 30U);
-  EXPECT_THAT(made, testing::Each(Pair(testing::_, kMarksPerThread)));
+  EXPECT_THAT(made, testing::Each(Pair(testing::_, MARKS_PER_THREAD)));
 }
 
 TEST(Channels, DescendantsFindTheLoaderWhereverTheyGo) {
@@ -309,7 +315,7 @@ TEST(Channels, ProcessesPastTheLimitAreCounted) {
   const Result result = run_stbpf(traced(marks("children=60")), few_files);
   EXPECT_TRUE(exited(result, 3));
   EXPECT_THAT(result.err, HasSubstr("more than 50 processes"));
-  EXPECT_EQ(stat("entries") + stat("lost"), 60 * (kMarksPerThread + 1));
+  EXPECT_EQ(stat("entries") + stat("lost"), 60 * (MARKS_PER_THREAD + 1));
 }
 
 TEST(Channels, AChannelIsFreedWhenItsProcessEnds) {

@@ -12,6 +12,9 @@ struct mark {
 /* Added to the writer of a mark made in a signal handler. */
 #define MARK_HANDLER 0x200000
 
+#define MARKS_PER_THREAD 200
+#define MARKS_BETWEEN_MEETINGS 100
+
 /* closes.bpf.c makes a mark of close(MARK_DESCRIPTOR(number)). */
 #define MARK_DESCRIPTOR(number) (-1000 - (int)(number))
 

@@ -17,7 +17,6 @@
 #include "mark.h"
 
 #define ENTRY_MAX (33 * 1024)
-#define MARKS_PER_THREAD 200
 
 static unsigned int next_number, handler_marks;
 static pthread_barrier_t all_started;
@@ -54,14 +53,22 @@ static void count(long marks)
 	require(errno == EDOM, "errno changed");
 }
 
+/* Waits until another process, joined to descriptors 3 and 4, has come as far. */
+static void meet(void)
+{
+	char token = 0;
+
+	require(write(3, &token, 1) == 1 && read(4, &token, 1) == 1, "meet");
+}
+
 /* Each mark is followed by a system call that the kernel marks. */
 static void alternate(long marks)
 {
 	for (long number = 0; number < marks; number++) {
 		put(sizeof(void *), number);
 		close(MARK_DESCRIPTOR(number));
-		if (number % 16 == 0)
-			sched_yield();
+		if ((number + 1) % MARKS_BETWEEN_MEETINGS == 0)
+			meet();
 	}
 }
 

@@ -17,7 +17,10 @@ constexpr uint64_t kStart = 1000 * kTurn;
 
 class ChannelReading : public testing::Test {
  protected:
-  ChannelReading() { channel->lanes_used = 1; }
+  ChannelReading() {
+    channel->lanes_used = 1;
+    reader.allow(kBlocks);
+  }
 
   uint32_t block() const { return lane->published >> STBPF_BLOCK_SHIFT; }
   uint32_t fill() const { return lane->published & STBPF_FILL_MASK; }
