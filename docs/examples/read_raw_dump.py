@@ -25,7 +25,7 @@ def decode(metadata: Json, type_id: int, data: bytes) -> Any:
     data = data[: kind["size"]]
     if kind["kind"] == "text":
         return data.split(b"\0")[0].decode(errors="backslashreplace")
-    if kind["kind"] in ("integer", "enumeration", "boolean", "pointer"):
+    if kind["kind"] in ("integer", "enum", "bool", "pointer"):
         order = "big" if kind.get("hint") == "port" else metadata["byte_order"]
         return int.from_bytes(data, order, signed=kind.get("signed", False))
     return data.hex()
