@@ -1,14 +1,16 @@
 #include "formats/merge/lane_queue.h"
 
+#include <utility>
+
 namespace stbpf {
 
-LaneQueue::LaneQueue(bool by_clock, uint64_t id, uint16_t source) : by_clock_(by_clock), id_(id) {
+LaneQueue::LaneQueue(bool by_clock, uint16_t source) : by_clock_(by_clock) {
   pattern_.source = source;
 }
 
 void LaneQueue::push(Packet packet) {
   packets_.push_back(owned(std::move(packet)));
-  if (packets_.size() == 1) {
+  if (std::exchange(empty_, false)) {
     open_front();
   }
 }
@@ -22,7 +24,7 @@ void LaneQueue::open_front() {
   pattern_.long_size = packet.header.long_size;
   pattern_.swapped = packet.swapped();
   task_ = packet.header.task;
-  task_batch_ = 0;
+  last_in_packet_ = packet.header.end.entries;
   cursor_ = EntryCursor(packet);
   malformed_ = !cursor_.advance();
 }
@@ -30,7 +32,8 @@ void LaneQueue::open_front() {
 void LaneQueue::leave_front(EntryBatch& batch) {
   batch.owners.push_back(std::move(packets_.front().owner));
   packets_.pop_front();
-  if (!packets_.empty()) {
+  empty_ = packets_.empty();
+  if (!empty_) {
     open_front();
   }
 }
@@ -39,7 +42,7 @@ void LaneQueue::take_malformed(EntryBatch& batch) {
   Entry& entry = batch.entries[batch.size++] = pattern_;
   entry.time = time();
   entry.task = batch.keep(Task{});
-  entry.lost = packets_.front().header.end.entries - cursor_.position().entries;
+  entry.lost = last_in_packet_ - cursor_.position().entries;
   entry.loss_cause = STBPF_LOSS_DAMAGED;
   leave_front(batch);
 }
@@ -50,33 +53,20 @@ uint64_t LaneQueue::take_run(EntryBatch& batch, const Limits& limits) {
     take_malformed(batch);
     return last_key;
   }
-  if (task_batch_ != batch.number && !cursor_.has_new_task()) {
-    pattern_.task = batch.keep(task_);
-  }
-  task_batch_ = batch.number;
+  const Task* task = cursor_.has_new_task() ? nullptr : batch.keep(task_);
 
   // Copies, so that the compiler can keep them in registers across the stores to the batch.
   EntryCursor cursor = cursor_;
-  const uint64_t last_in_packet = packets_.front().header.end.entries;
+  const uint64_t last_in_packet = last_in_packet_;
   Entry* out = batch.entries.data() + batch.size;
   const Entry* const out_end = batch.entries.data() + batch.entries.size();
   bool more = false;
   for (;;) {
     if (cursor.has_new_task()) [[unlikely]] {
       task_ = cursor.new_task();
-      pattern_.task = batch.keep(task_);
+      task = batch.keep(task_);
     }
-    *out = pattern_;
-    out->sequence = cursor.position().sequence;
-    out->time = cursor.position().time;
-    out->data = cursor.records().data();
-    out->size = cursor.records().size();
-    out->probe_and_flags = cursor.probe_and_flags();
-    if (cursor.records().empty()) [[unlikely]] {
-      out->lost = 1;
-      out->loss_cause = cause_of_failure(cursor.probe_and_flags());
-    }
-    ++out;
+    put(*out++, cursor, task);
     last_key = key_of(cursor.position());
     more = cursor.position().entries != last_in_packet;
     if (!more || !cursor.advance()) {

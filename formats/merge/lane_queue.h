@@ -16,11 +16,10 @@ struct EntryBatch {
 
   std::array<Entry, kCapacity> entries;
   size_t size = 0;
-  // An entry adds at most one task, and the task of its lane is copied here at most once for it.
+  // An entry adds at most one.
   std::array<Task, kCapacity> tasks;
   size_t task_count = 0;
   std::vector<std::shared_ptr<const void>> owners;
-  uint64_t number = 1;
 
   bool full() const { return size == kCapacity; }
   const Task* keep(const Task& task) { return &(tasks[task_count++] = task); }
@@ -28,7 +27,6 @@ struct EntryBatch {
     size = 0;
     task_count = 0;
     owners.clear();
-    ++number;
   }
 };
 
@@ -42,37 +40,67 @@ class LaneQueue {
     bool dense;     // stop before a gap in the keys
   };
 
-  LaneQueue(bool by_clock, uint64_t id, uint16_t source);
+  LaneQueue(bool by_clock, uint16_t source);
 
   void push(Packet packet);
-  bool empty() const { return packets_.empty(); }
+  bool empty() const { return empty_; }
 
   // These describe the first waiting entry.
   uint64_t key() const { return key_of(cursor_.position()); }
   uint64_t time() const { return cursor_.position().time; }
-  // Breaks ties between lanes, the same way in every run.
-  uint64_t id() const { return id_; }
 
-  // Moves the first entry to `batch`, which has room for it, and then more while `limits` allow.
-  // Returns the key of the last one.
+  // Moves the first entry to `batch`, which has room for it.
+  void take_one(EntryBatch& batch) {
+    if (malformed_) [[unlikely]] {
+      take_malformed(batch);
+      return;
+    }
+    if (cursor_.has_new_task()) [[unlikely]] {
+      task_ = cursor_.new_task();
+    }
+    put(batch.entries[batch.size++], cursor_, batch.keep(task_));
+    if (cursor_.position().entries == last_in_packet_) [[unlikely]] {
+      leave_front(batch);
+      return;
+    }
+    // With many lanes, the hardware loses track of them.
+    __builtin_prefetch(cursor_.records().data() + 192);
+    malformed_ = !cursor_.advance();
+  }
+
+  // The same, and then more while `limits` allow. Returns the key of the last one.
   uint64_t take_run(EntryBatch& batch, const Limits& limits);
 
  private:
   uint64_t key_of(const Position& position) const {
     return by_clock_ ? position.time : position.sequence;
   }
+  void put(Entry& entry, const EntryCursor& cursor, const Task* task) const {
+    entry = pattern_;
+    entry.sequence = cursor.position().sequence;
+    entry.time = cursor.position().time;
+    entry.data = cursor.records().data();
+    entry.task = task;
+    entry.size = cursor.records().size();
+    entry.probe_and_flags = cursor.probe_and_flags();
+    if (cursor.records().empty()) [[unlikely]] {
+      entry.lost = 1;
+      entry.loss_cause = cause_of_failure(cursor.probe_and_flags());
+    }
+  }
   void open_front();
   void leave_front(EntryBatch& batch);
   void take_malformed(EntryBatch& batch);
 
-  std::deque<Packet> packets_;
-  EntryCursor cursor_;
-  bool malformed_ = false;  // the cursor stands where the rest of its packet does not decode
-  Entry pattern_;           // what the entries of the first packet share
+  // What each entry touches comes first, in few cache lines.
+  alignas(64) EntryCursor cursor_;
+  uint64_t last_in_packet_ = 0;
+  Entry pattern_;  // what the entries of the first packet share
   Task task_{};
-  uint64_t task_batch_ = 0;  // the batch that pattern_.task points into
+  bool empty_ = true;
+  bool malformed_ = false;  // the cursor stands where the rest of its packet does not decode
   bool by_clock_;
-  uint64_t id_;
+  std::deque<Packet> packets_;
 };
 
 }  // namespace stbpf

@@ -8,42 +8,11 @@ namespace {
 
 constexpr uint64_t kNoLimit = std::numeric_limits<uint64_t>::max();
 
-bool before(const LaneQueue* one, const LaneQueue* other) {
-  return one->key() != other->key() ? one->key() < other->key() : one->id() < other->id();
-}
+// Taking a run of entries is quicker than taking them singly, but ends in a mispredicted branch.
+constexpr size_t kWorthwhileRun = 6;
 
-void sift_up(std::vector<LaneQueue*>& heap) {
-  std::ranges::push_heap(heap, [](auto* one, auto* other) { return before(other, one); });
-}
-
-// Restores the heap after its first lane has moved on. The standard library has no such step.
-void sift_down(std::vector<LaneQueue*>& heap) {
-  if (heap.front()->empty()) {
-    heap.front() = heap.back();
-    heap.pop_back();
-  }
-  for (size_t at = 0, child = 1; child < heap.size(); at = child, child = 2 * at + 1) {
-    if (child + 1 < heap.size() && before(heap[child + 1], heap[child])) {
-      ++child;
-    }
-    if (!before(heap[child], heap[at])) {
-      break;
-    }
-    std::swap(heap[at], heap[child]);
-  }
-}
-
-// The last key that the first lane may take without passing another lane.
-uint64_t lead_of_first(const std::vector<LaneQueue*>& heap) {
-  uint64_t lead = kNoLimit;
-  for (size_t child = 1; child <= 2 && child < heap.size(); ++child) {
-    lead = std::min(lead, heap[child]->key() - (heap[child]->key() != 0 ? 1 : 0));
-  }
-  return lead;
-}
-
-uint64_t first_time(const std::vector<LaneQueue*>& heap) {
-  return heap.empty() ? kNoLimit : heap.front()->time();
+uint64_t first_time(const LaneTree& lanes) {
+  return lanes.empty() ? kNoLimit : lanes[lanes.first()].time();
 }
 
 }  // namespace
@@ -59,7 +28,8 @@ Merger::Lane& Merger::lane_of(const PacketHeader& header, Group& group) {
   const uint64_t id = lane_id(header);
   auto found = lanes_.find(id);
   if (found == lanes_.end()) {
-    found = lanes_.emplace(id, Lane{{group.by_clock, id, source_}, &group, header.start}).first;
+    found = lanes_.emplace(id, Lane{{group.by_clock, source_}, &group, header.start}).first;
+    found->second.place = group.lanes.add(found->second.queue);
   }
   return found->second;
 }
@@ -89,12 +59,9 @@ void Merger::add(const Packet& packet) {
     lane.end = header.end;
     if (packet.is_loss()) {
       add_loss(*group, header, header.start, header.end, static_cast<LossCause>(header.loss_cause));
-    } else if (lane.queue.empty()) {
-      lane.queue.push(packet);
-      group->heap.push_back(&lane.queue);
-      sift_up(group->heap);
     } else {
       lane.queue.push(packet);
+      group->lanes.update(lane.place);
     }
   }
   if (group != &sequence_ && group != &clock_) {
@@ -128,39 +95,66 @@ void Merger::fill_interleaved() {
   const uint64_t settled = closed_ ? kNoLimit : time_floor_ - 1;
   for (size_t size_before = kNoLimit; batch_.size != size_before;) {
     size_before = batch_.size;
-    fill(sequence_, std::min(settled, first_time(clock_.heap)));
-    fill(clock_, std::min(settled, first_time(sequence_.heap)));
+    fill(sequence_, std::min(settled, first_time(clock_.lanes)));
+    fill(clock_, std::min(settled, first_time(sequence_.lanes)));
   }
 }
 
 // Moves entries to the batch while they are below the group's floor and at most `time_limit`.
 void Merger::fill(Group& group, uint64_t time_limit) {
   const bool unbounded = closed_ || group.by_clock;
-  while (!group.heap.empty() && !batch_.full()) {
-    LaneQueue& lane = *group.heap.front();
+  const LaneQueue::Limits limits{
+      .key = unbounded ? kNoLimit : group.floor - 1, .time = time_limit, .dense = false};
+  while (!group.lanes.empty() && !batch_.full()) {
+    const LaneQueue& lane = group.lanes[group.lanes.first()];
     if (lane.time() > time_limit || (!unbounded && lane.key() >= group.floor)) {
       return;
     }
-    LaneQueue::Limits limits{
-        .key = std::min(lead_of_first(group.heap), unbounded ? kNoLimit : group.floor - 1),
-        .time = time_limit,
-        .dense = false};
     if (!group.losses.empty()) [[unlikely]] {
       place_losses(group, lane.key());
       if (batch_.full()) {
         return;
       }
       // A loss may be due before any entry in clock order, and at any gap otherwise.
-      limits.key = group.by_clock ? lane.key() : limits.key;
-      limits.dense = true;
+      take_run(group, {group.by_clock ? lane.key() : limits.key, time_limit, true});
+    } else if (group.in_runs) {
+      take_run(group, limits);
+    } else {
+      take_singly(group, limits);
     }
-    group.last_key = lane.take_run(batch_, limits);
     group.last_time = batch_.entries[batch_.size - 1].time;
-    sift_down(group.heap);
   }
-  if (group.heap.empty() && !group.losses.empty()) [[unlikely]] {
+  if (group.lanes.empty() && !group.losses.empty()) [[unlikely]] {
     flush_losses(group);
   }
+}
+
+void Merger::take_run(Group& group, LaneQueue::Limits limits) {
+  const size_t size_before = batch_.size;
+  const size_t place = group.lanes.first();
+  limits.key = std::min(limits.key, group.lanes.lead_of_first());
+  group.last_key = group.lanes[place].take_run(batch_, limits);
+  group.lanes.update(place);
+  group.in_runs = batch_.size - size_before >= kWorthwhileRun;
+}
+
+// Goes on until a limit is reached, or one lane has had many entries in a row.
+void Merger::take_singly(Group& group, const LaneQueue::Limits& limits) {
+  LaneTree& lanes = group.lanes;
+  size_t place = lanes.first();
+  size_t in_a_row = 0;
+  while (!lanes.empty() && !batch_.full() && in_a_row < 2 * kWorthwhileRun) {
+    LaneQueue& lane = lanes[place];
+    if (lane.key() > limits.key || lane.time() > limits.time) {
+      break;
+    }
+    group.last_key = lane.key();
+    lane.take_one(batch_);
+    const size_t next = lanes.update(place);
+    in_a_row = (in_a_row + 1) * static_cast<size_t>(next == place);
+    place = next;
+  }
+  group.in_runs = in_a_row == 2 * kWorthwhileRun;
 }
 
 // Reports the losses that belong before the entry with `next_key`.

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <array>
-#include <deque>
 #include <map>
 #include <unordered_map>
 #include <vector>
 
-#include "formats/merge/lane_queue.h"
+#include "formats/merge/lane_tree.h"
 #include "formats/merge/pending_losses.h"
 #include "formats/wire/entry.h"
 
@@ -36,17 +34,19 @@ class Merger final : public EntrySource {
   // The lanes that one key orders.
   struct Group {
     bool by_clock = false;
-    std::vector<LaneQueue*> heap;  // those with an entry waiting, least key first
-    PendingLosses losses;
+    LaneTree lanes{};
+    PendingLosses losses{};
     uint64_t floor = 0;
     uint64_t last_key = 0;
     uint64_t last_time = 0;
+    bool in_runs = true;  // of late, each lane has had many entries in a row
   };
 
   struct Lane {
     LaneQueue queue;
     Group* group;
     Position end;
+    size_t place = 0;  // in the group's tree
   };
 
   Group& group_of(const PacketHeader& header);
@@ -56,6 +56,8 @@ class Merger final : public EntrySource {
 
   void fill_interleaved();
   void fill(Group& group, uint64_t time_limit);
+  void take_singly(Group& group, const LaneQueue::Limits& limits);
+  void take_run(Group& group, LaneQueue::Limits limits);
   void place_losses(Group& group, uint64_t next_key);
   void flush_losses(Group& group);
   void put_loss(const Group& group, const Loss& loss);
@@ -64,7 +66,7 @@ class Merger final : public EntrySource {
   bool closed_ = false;
   uint64_t time_floor_ = 0;
   Group sequence_;
-  Group clock_{.by_clock = true, .heap = {}, .losses = {}};
+  Group clock_{.by_clock = true};
   std::map<uint32_t, Group> cpus_;
   std::vector<Group*> busy_cpus_;
   std::unordered_map<uint64_t, Lane> lanes_;
