@@ -1,6 +1,13 @@
 #include "formats/trace/capture_reader.h"
 
 namespace stbpf {
+namespace {
+
+// No writer has a lane with this number, and no entry comes after this key.
+constexpr uint32_t kUnseenLane = STBPF_NO_LANE - 1;
+constexpr uint64_t kLastKey = UINT64_MAX - 1;
+
+}  // namespace
 
 CaptureReader::CaptureReader(const StoredCapture& capture, uint16_t source, const Filter& filter,
                              Reading& reading)
@@ -8,16 +15,14 @@ CaptureReader::CaptureReader(const StoredCapture& capture, uint16_t source, cons
   if (!filter.empty()) {
     selection_.emplace(filter, capture.metadata);
   }
-  last_loss_.task = &no_task_;
-  last_loss_.cpu = STBPF_NO_CPU;
-  last_loss_.lane = STBPF_NO_LANE;
-  last_loss_.source = source;
-  last_loss_.loss_cause = STBPF_LOSS_DAMAGED;
 }
 
 void CaptureReader::feed_merger() {
   const PacketHeader* header = packets_.peek();
   if (header == nullptr || (selection_ && selection_->ends_at(*header))) {
+    if (!selection_ && !capture_->may_overlap()) {
+      add_unseen_losses();
+    }
     merger_.close();
     closed_ = true;
   } else if (selection_ && !selection_->wants(*header)) {
@@ -27,21 +32,35 @@ void CaptureReader::feed_merger() {
     if (capture_->may_overlap()) {
       overlap_.apply(*packet, packets_.piece());
     }
+    account_for(packet->header);
     merger_.add(*packet);
   }
 }
 
+void CaptureReader::account_for(const PacketHeader& header) {
+  uint64_t& end = lane_ends_.try_emplace(lane_id(header), header.start.entries).first->second;
+  accounted_[header.cpu] += header.end.entries - std::exchange(end, header.end.entries);
+}
+
 // The merger sees that a packet is missing only between two others of its lane. The totals in the
-// metadata give the rest.
-uint64_t CaptureReader::unaccounted() const {
-  if (!packets_.has_gaps() || selection_ || capture_->may_overlap()) {
-    return 0;
-  }
-  uint64_t made = 0;
+// metadata give the rest, which are reported after the last entry.
+void CaptureReader::add_unseen_losses() {
+  std::map<uint32_t, uint64_t> written;
   for (const Piece& piece : capture_->pieces) {
-    made += piece.totals ? piece.totals->tally.entries + piece.totals->tally.lost() : 0;
+    for (const auto& [cpu, file] : piece.totals ? piece.totals->files : FilesByCpu()) {
+      written[cpu] += file.entries;
+    }
   }
-  return made - std::min(made, tally_.entries + tally_.lost());
+  for (const auto& [cpu, entries] : written) {
+    if (entries > accounted_[cpu]) {
+      PacketHeader header = new_packet_header(capture_->metadata.order, cpu, kUnseenLane);
+      header.flags = capture_->metadata.timed ? STBPF_PACKET_TIMED : 0;
+      header.loss_cause = STBPF_LOSS_DAMAGED;
+      header.start = {0, kLastKey, kLastKey};
+      header.end = {entries - accounted_[cpu], kLastKey, kLastKey};
+      merger_.add({header, nullptr, nullptr});
+    }
+  }
 }
 
 std::span<const Entry> CaptureReader::next() {
@@ -49,14 +68,9 @@ std::span<const Entry> CaptureReader::next() {
   while (entries.empty()) {
     entries = merger_.next();
     if (!entries.empty()) {
-      last_loss_.time = entries.back().time;
-      last_loss_.packet_flags = entries.back().packet_flags & STBPF_PACKET_TIMED;
       entries = selection_ ? selection_->pick(entries) : entries;
     } else if (!closed_) {
       feed_merger();
-    } else if (last_loss_.lost == 0 && unaccounted() != 0) {
-      last_loss_.lost = unaccounted();
-      entries = {&last_loss_, 1};
     } else {
       break;
     }

@@ -21,7 +21,8 @@ class CaptureReader final : public EntrySource {
 
  private:
   void feed_merger();
-  uint64_t unaccounted() const;
+  void account_for(const PacketHeader& header);
+  void add_unseen_losses();
 
   const StoredCapture* capture_;
   PacketStream packets_;
@@ -30,8 +31,8 @@ class CaptureReader final : public EntrySource {
   Merger merger_;
   bool closed_ = false;
   Tally tally_;
-  Task no_task_{};
-  Entry last_loss_;
+  std::map<uint64_t, uint64_t> lane_ends_;
+  std::map<uint32_t, uint64_t> accounted_;  // by CPU: the entries that the merger knows of
 };
 
 }  // namespace stbpf

@@ -181,17 +181,18 @@ std::vector<Found> find_all(std::span<const Path> paths, Reading& reading) {
   return all;
 }
 
-void check_files(const Found& found, const FileSizes& expected, Reading& reading) {
+void check_files(const Found& found, const FilesByCpu& expected, Reading& reading) {
   std::set<std::string> present;
   for (const Path& file : found.files) {
     present.insert(file.filename());
   }
-  for (const auto& [name, size] : expected) {
+  for (const auto& [cpu, file] : expected) {
+    const std::string name = packet_file_name(cpu);
     const Path path = found.directory / name;
     if (!present.contains(name)) {
       reading.add_problem(path.string() + (found.whole ? " is missing" : " is not being read"));
-    } else if (const uint64_t left = size_of_file(path); left < size) {
-      reading.add_damage(path, left, fmt::format("it ends there, but it had {} bytes", size));
+    } else if (const uint64_t left = size_of_file(path); left < file.size) {
+      reading.add_damage(path, left, fmt::format("it ends there, but it had {} bytes", file.size));
     }
   }
 }

@@ -14,7 +14,12 @@ inline constexpr std::string_view kMetadataFile = "metadata.json";
 // Where a raw dump goes if no directory is named.
 inline constexpr std::string_view kDefaultDump = "stbpf.out";
 
-using FileSizes = std::map<std::string, uint64_t>;  // by name
+// What was written to one packet file.
+struct FileTotals {
+  uint64_t size = 0;
+  uint64_t entries = 0;  // that its packets stand for, lost ones and summaries included
+};
+using FilesByCpu = std::map<uint32_t, FileTotals>;
 
 // "cpu3.packets", or "user.packets" for STBPF_NO_CPU.
 std::string packet_file_name(uint32_t cpu);

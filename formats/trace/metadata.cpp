@@ -44,7 +44,10 @@ Json totals_to_json(const Totals& totals, Contents contents) {
             {"full_maps", totals.shortfalls.full_maps}};
   if (contents != Contents::dump) {
     json["packets"] = totals.packets;
-    json["files"] = totals.files;
+    Json& files = json["files"] = Json::array();
+    for (const auto& [cpu, file] : totals.files) {
+      files.push_back({{"cpu", cpu}, {"size", file.size}, {"entries", file.entries}});
+    }
     return json;
   }
   Json& losses = json["losses"] = Json::array();
@@ -98,7 +101,10 @@ Totals totals_from_json(const Json& json, Contents contents) {
   json.at("full_maps").get_to(totals.shortfalls.full_maps);
   if (contents != Contents::dump) {
     totals.packets = count_at(json, "packets");
-    json.at("files").get_to(totals.files);
+    for (const Json& file : json.at("files")) {
+      totals.files[count_at(file, "cpu", UINT32_MAX)] = {count_at(file, "size"),
+                                                         count_at(file, "entries")};
+    }
   }
   return totals;
 }

@@ -40,7 +40,7 @@ struct Totals {
   Tally tally;  // of this directory alone
   Shortfalls shortfalls;
   uint64_t packets = 0;
-  FileSizes files;                       // of packets
+  FilesByCpu files;
   std::vector<LossOffset> loss_offsets;  // in a dump
   uint64_t unlisted_losses = 0;
 };

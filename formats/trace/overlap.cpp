@@ -31,8 +31,7 @@ Packet mark_of(PacketHeader header) {
 void OverlapRemover::apply(Packet& packet, size_t snapshot) {
   PacketHeader& header = packet.header;
   Lane& lane =
-      lanes_.try_emplace({header.cpu, header.lane}, Lane{header.start.entries, 0, snapshot})
-          .first->second;
+      lanes_.try_emplace(lane_id(header), Lane{header.start.entries, 0, snapshot}).first->second;
   if (header.end.entries <= lane.seen) {
     packet = mark_of(header);
     return;

@@ -20,7 +20,7 @@ class OverlapRemover {
     size_t snapshot = 0;       // that had its last packet
   };
 
-  std::map<std::pair<uint32_t, uint32_t>, Lane> lanes_;
+  std::map<uint64_t, Lane> lanes_;
 };
 
 // A packet that has the floors of `header`, and stands for no entry.

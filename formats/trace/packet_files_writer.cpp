@@ -81,7 +81,8 @@ void PacketFilesWriter::add(const Packet& packet, uint64_t serial) {
 
   const size_t size = sizeof header + stored.size();
   gathered_ += size;
-  file.size += size;
+  file.totals.size += size;
+  file.totals.entries += packet.count();
   if (file.waiting.empty()) {
     waiting_.push_back(&file);
   } else if (iovec& last = file.waiting.back();
@@ -100,17 +101,17 @@ void PacketFilesWriter::write_out() {
   written_ += std::exchange(gathered_, 0);
 }
 
-FileSizes PacketFilesWriter::finish() {
+FilesByCpu PacketFilesWriter::finish() {
   write_out();
-  FileSizes sizes;
+  FilesByCpu totals;
   for (auto& [cpu, file] : files_) {
     // A network file system may report a full disk only now.
     if (close(file.descriptor.release()) != 0 && errno != EINTR) {
       throw system_error("cannot write " + file.path);
     }
-    sizes[packet_file_name(cpu)] = file.size;
+    totals[cpu] = file.totals;
   }
-  return sizes;
+  return totals;
 }
 
 }  // namespace stbpf

@@ -26,7 +26,7 @@ class PacketFilesWriter {
   void add(const Packet& packet, uint64_t serial);
   void write_out();
   // Writes out and closes the files, and says which they are.
-  FileSizes finish();
+  FilesByCpu finish();
 
   // The bytes added so far, as they are stored.
   uint64_t size() const { return written_ + gathered_; }
@@ -36,7 +36,7 @@ class PacketFilesWriter {
     Descriptor descriptor;
     std::string path;
     std::vector<iovec> waiting;  // parts of buffer_
-    uint64_t size = 0;
+    FileTotals totals{};
   };
 
   File& file_of(uint32_t cpu);

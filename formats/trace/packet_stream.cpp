@@ -21,7 +21,6 @@ void PacketStream::open_piece() {
   const Piece& next = capture_->pieces[next_piece_++];
   piece_open_ = true;
   if (next.first_serial > serial_ && capture_->metadata.contents != Contents::snapshot) {
-    has_gaps_ = true;
     reading_->add_problem(fmt::format(
         "the trace lacks {} before {}",
         format_count(next.first_serial - serial_, "packet", "packets"), next.directory.native()));
@@ -53,7 +52,6 @@ void PacketStream::close_piece() {
 
 void PacketStream::reach(uint64_t serial) {
   missing_ += serial - serial_;
-  has_gaps_ |= serial != serial_;
   serial_ = serial;
 }
 

@@ -26,9 +26,6 @@ class PacketStream {
   // Uncompressed. Nothing if it turns out to be damaged.
   std::optional<Packet> take();
 
-  // Whether packets have been missing, or damaged.
-  bool has_gaps() const { return has_gaps_; }
-
  private:
   using Head = std::pair<uint64_t, PacketFile*>;  // by serial
 
@@ -47,7 +44,6 @@ class PacketStream {
   std::priority_queue<Head, std::vector<Head>, std::greater<>> heads_;
   uint64_t serial_ = 0;   // the next that is due
   uint64_t missing_ = 0;  // in this piece
-  bool has_gaps_ = false;
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> decompressor_;
 };
 

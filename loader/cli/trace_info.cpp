@@ -29,7 +29,7 @@ Json describe_capture(const std::string& path, std::string_view kind, const Meta
             {"kind", kind},
             {"id", id_text(metadata.id)},
             {"version", STBPF_WIRE_MAJOR},
-            {"mode", metadata.schema.mode == Mode::raw ? "raw" : "merged"},
+            {"mode", mode_name(metadata.schema.mode)},
             {"order", order_name(metadata.order)},
             {"byte_order", byte_order_name(metadata.byte_order)},
             {"pointer_size", metadata.pointer_size},

@@ -57,7 +57,8 @@ TEST(Report, PrintsWhatRunPrintsByteForByte) {
 
 TEST(Report, GivesARawTraceTheFilesThatRunGives) {
   const std::string steps = "nth-cpu=0 count=3000 nth-cpu=1 count=3000";
-  ASSERT_TRUE(exited(run_stbpf(Arguments{"run", program("say_raw"), "-o", "live", "--"} + talk(steps)), 0));
+  ASSERT_TRUE(
+      exited(run_stbpf(Arguments{"run", program("say_raw"), "-o", "live", "--"} + talk(steps)), 0));
   record("say_raw", {"-o", "trace"}, steps);
   EXPECT_EQ(report({"trace"}), "");
   ASSERT_EQ(names_in("stbpf.out"), names_in("live"));
@@ -73,7 +74,8 @@ TEST(Report, GivesARawTraceTheFilesThatRunGives) {
 TEST(Report, NeverWritesOverWhatItReads) {
   record("say_raw", {"-o", "trace"}, "nth-cpu=0 count=10");
   EXPECT_TRUE(exited(run_stbpf({"report", "trace", "-o", "trace/", "--force"}), 2));
-  EXPECT_TRUE(exited(run_stbpf({"report", "trace", "--annotate", "-o", only_packet_file("trace")}), 2));
+  EXPECT_TRUE(
+      exited(run_stbpf({"report", "trace", "--annotate", "-o", only_packet_file("trace")}), 2));
   EXPECT_EQ(info("trace")["entries"].count(), 10);
 }
 
@@ -85,7 +87,8 @@ TEST(Report, AccountsForWhatTheCaptureLost) {
   EXPECT_TRUE(exited(result, 3));
   EXPECT_TRUE(accounts_for(result.out, 20000));
   EXPECT_GT(read_json("stats")["lost"].count(), 0);
-  EXPECT_EQ(info("trace")["lost_by_cause"]["buffer_full"].count(), read_json("stats")["lost"].count());
+  EXPECT_EQ(info("trace")["lost_by_cause"]["buffer_full"].count(),
+            read_json("stats")["lost"].count());
 }
 
 TEST(Report, FiltersByTimeCpuTaskAndProbe) {
@@ -140,9 +143,9 @@ TEST(HostReport, ShowsProgressOnATerminalOnceTheWorkIsLong) {
   ASSERT_EQ(openpty(&outer, &inner, nullptr, nullptr, nullptr), 0);
   const Descriptor screen(outer);
   const Descriptor terminal(inner);
-  const Result result =
-      run_shell(R"(mkfifo pipe; "$STBPF" report trace -o pipe & { sleep 0.7; cat; } <pipe; wait $!)",
-                {.prepare = [&] { dup2(inner, STDERR_FILENO); }});
+  const Result result = run_shell(
+      R"(mkfifo pipe; "$STBPF" report trace -o pipe & { sleep 0.7; cat; } <pipe; wait $!)",
+      {.prepare = [&] { dup2(inner, STDERR_FILENO); }});
   EXPECT_TRUE(counts(result.out, 1, 3000));
   std::string shown(4096, '\0');
   fcntl(outer, F_SETFL, O_NONBLOCK);
@@ -178,9 +181,10 @@ TEST(Record, AKilledCaptureReadsUpToItsLastWholePacket) {
 TEST(Record, AFullDiskIsNamedAndLeavesThePrefixReadable) {
   std::filesystem::create_directory("small");
   const Result result = run_shell(
-      fmt::format(R"("$STBPF" record '{}' -o small/trace -- '{}' nth-cpu=0 width=100 pace=200 count=-1
+      fmt::format(
+          R"("$STBPF" record '{}' -o small/trace -- '{}' nth-cpu=0 width=100 pace=200 count=-1
                      status=$?; cp -r small/trace trace; exit $status)",
-                  program("say"), workload("talk")),
+          program("say"), workload("talk")),
       with_tmpfs("small", "1M"));
   EXPECT_TRUE(exited(result, 1));
   EXPECT_THAT(result.err, HasSubstr("No space left"));

@@ -9,7 +9,10 @@ STBPF_MODE(merged);
 /* Registers and kernel addresses differ from one run to the next. */
 const volatile bool repeatable = true;
 
-enum parity { EVEN, ODD };
+enum parity {
+	EVEN,
+	ODD
+};
 
 struct said {
 	__u64 number;

@@ -126,6 +126,9 @@ TEST_F(Damage, AMissingFileIsNamedAndItsEntriesAreCounted) {
   const Read read = read_all({"t"});
   EXPECT_EQ(read.numbers.size() + read.lost, 1000);
   EXPECT_THAT(read.problems, Mentions("t/cpu2.packets is missing"));
+  RenderOptions annotated;
+  annotated.annotate = true;
+  EXPECT_THAT(render({"t"}, annotated), testing::EndsWith(" entries on cpu2: damaged]\n"));
 
   fs::remove("t/metadata.json");
   EXPECT_THAT(read_all({"t"}).problems, Mentions("t lacks 9 packets"));
