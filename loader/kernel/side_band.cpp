@@ -14,6 +14,7 @@
 #include "formats/base/error.h"
 #include "formats/base/units.h"
 #include "loader/kernel/cpus.h"
+#include "loader/kernel/rights.h"
 
 namespace stbpf {
 namespace {
@@ -92,8 +93,7 @@ void SideBand::watch_all_tasks() {
   device_events_ = open_in_sysfs("kernel/uevent_seqnum");
   devices_have_changed();
   if (!open_online_cpus()) {
-    throw system_error("cannot follow what code is loaded, to name addresses", errno,
-                       "Run stbpf as root, or give it CAP_BPF and CAP_PERFMON.");
+    throw kernel_error("cannot follow what code is loaded, to name addresses");
   }
 }
 

@@ -274,6 +274,11 @@ TEST(Symbols, TheVdsoOfEitherWidthIsNamed) {
 }
 
 TEST(Symbols, CapBpfAndCapPerfmonAreEnoughForUserNames) {
+  std::optional<Setting> paranoia;
+  if (in_guest()) {
+    // Debian's default shuts out all but CAP_SYS_ADMIN.
+    paranoia.emplace("/proc/sys/kernel/perf_event_paranoid", "2");
+  }
   const Result result =
       run_stbpf_as_nobody(trace({"--", caller("pie"), "mark"}), {CAP_BPF, CAP_PERFMON});
   EXPECT_THAT(builds_of(result), ElementsAre("pie"));
