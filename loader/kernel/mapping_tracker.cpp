@@ -1,12 +1,10 @@
 #include "loader/kernel/mapping_tracker.h"
 
-#include <sys/epoll.h>
-
 #include <unordered_set>
 
-#include "formats/base/error.h"
 #include "formats/base/kernel_time.h"
 #include "formats/base/units.h"
+#include "loader/kernel/paced_wakeups.h"
 #include "loader/kernel/process_tracker.h"
 
 namespace stbpf {
@@ -85,21 +83,18 @@ class GeneratedCodeTracker {
 
 struct MappingTracker::State {
   MappingHistory& history;
-  Descriptor poller{epoll_create1(EPOLL_CLOEXEC)};
+  PacedWakeups wakeups{};
   std::optional<GeneratedCodeTracker> kernel{};
   std::optional<ProcessTracker> processes{};
 };
 
 MappingTracker::MappingTracker(MappingHistory& history, const TrackedCode& tracked)
     : state_(new State{history}) {
-  if (!state_->poller) {
-    throw system_error("cannot follow what code is loaded, to name addresses");
-  }
   if (tracked.kernel) {
-    state_->kernel.emplace(fd());
+    state_->kernel.emplace(state_->wakeups.sources());
   }
   if (tracked.user) {
-    state_->processes.emplace(tracked, fd());
+    state_->processes.emplace(tracked, state_->wakeups.sources());
   }
   drain();
 }
@@ -107,7 +102,7 @@ MappingTracker::MappingTracker(MappingHistory& history, const TrackedCode& track
 MappingTracker::~MappingTracker() = default;
 
 int MappingTracker::fd() const {
-  return state_->poller.get();
+  return state_->wakeups.fd();
 }
 
 void MappingTracker::drain() {
@@ -115,7 +110,9 @@ void MappingTracker::drain() {
     state_->history.add(state_->kernel->drain());
   }
   if (state_->processes) {
-    state_->history.add(state_->processes->drain());
+    const std::vector<MappingEvent> events = state_->processes->drain();
+    state_->history.add(events);
+    state_->wakeups.note_reading(!events.empty() || state_->processes->has_work_left());
   }
 }
 

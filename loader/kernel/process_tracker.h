@@ -22,6 +22,9 @@ class ProcessTracker {
   // What has happened since the last call, or since before it was made.
   std::vector<MappingEvent> drain();
 
+  // Whether the next call should come soon, even with no new records.
+  bool has_work_left() const { return !execs_.empty() || !unseeded_.empty(); }
+
  private:
   // Who leaves out the records of other processes.
   enum class Filter : uint8_t { none, kernel_by_thread, kernel_by_cgroup, here };

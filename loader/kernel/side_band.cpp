@@ -22,6 +22,8 @@ namespace {
 constexpr size_t kLargestRecord = PATH_MAX + 256;
 constexpr size_t kSmallestRing = 16 * kKiB;
 constexpr size_t kAllRings = 8 * kMiB;
+// Each wake-up interrupts a target. The records of any exec take just more than this.
+constexpr uint32_t kWatermark = 200;
 
 Descriptor open_in_sysfs(const std::string& name) {
   return Descriptor(open(("/sys/" + name).c_str(), O_RDONLY | O_CLOEXEC));
@@ -53,7 +55,7 @@ SideBand::SideBand(perf_event_attr wanted, size_t ring_size, int poller)
   attributes_.use_clockid = 1;
   attributes_.clockid = CLOCK_MONOTONIC;
   attributes_.watermark = 1;
-  attributes_.wakeup_watermark = 1;
+  attributes_.wakeup_watermark = kWatermark;
 }
 
 bool SideBand::open_ring(uint32_t cpu, const perf_event_attr& attributes, pid_t pid,
