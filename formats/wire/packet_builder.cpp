@@ -9,7 +9,7 @@ void PacketBuilder::add_record(uint16_t tag, Bytes data) {
   const size_t at = std::max(bytes_.size(), open_at_ + sizeof(stbpf_entry_header));
   bytes_.resize(at + sizeof(stbpf_record_header) + data.size());
   stbpf_put_record_header(&bytes_[at], tag, data.size());
-  std::ranges::copy(data, bytes_.data() + at + sizeof(stbpf_record_header));
+  std::copy_n(data.data(), data.size(), bytes_.data() + at + sizeof(stbpf_record_header));
 }
 
 void PacketBuilder::end_entry(uint16_t probe_and_flags, uint64_t sequence, uint64_t time,

@@ -13,8 +13,7 @@ PacketHeader KernelLanes::header_for(uint32_t cpu, uint32_t lane) const {
 void KernelLanes::label_packets() const {
   for (uint32_t cpu = 0; cpu < maps_.cpu_limit(); ++cpu) {
     for (uint32_t lane = 0; lane < maps_.lanes(); ++lane) {
-      const PacketHeader header = header_for(cpu, lane);
-      std::memcpy(maps_.packet(cpu, lane), &header, sizeof header);
+      maps_.lane(cpu, lane).packet = header_for(cpu, lane);
     }
   }
 }
@@ -33,16 +32,17 @@ uint64_t KernelLanes::entries_with_no_lane(uint32_t cpu) {
 
 uint32_t KernelLanes::lanes_in_use(uint32_t cpu) {
   return count_lanes_in_use(maps_.lanes(), [&](uint32_t lane, __u32 stbpf_lane::*field) {
-    return shared(maps_.cpu(cpu).lanes[lane].*field).load();
+    return shared(maps_.lane(cpu, lane).*field).load();
   });
 }
 
 uint64_t KernelLanes::published(uint32_t cpu, uint32_t lane) {
-  return shared(maps_.cpu(cpu).lanes[lane].published);
+  return shared(maps_.lane(cpu, lane).published);
 }
 
 void KernelLanes::copy_packet(uint32_t cpu, uint32_t lane, std::span<uint8_t> into) {
-  std::memcpy(into.data(), maps_.packet(cpu, lane), std::min<size_t>(into.size(), STBPF_LANE_STRIDE));
+  std::memcpy(into.data(), &maps_.lane(cpu, lane).packet,
+              std::min(into.size(), sizeof(PacketHeader) + STBPF_PACKET_MAX));
   // The check that follows must not be read before the bytes are.
   std::atomic_thread_fence(std::memory_order_acquire);
 }

@@ -42,7 +42,8 @@ Spool::Spool(uint64_t spill_limit, std::optional<Path> spill_directory)
       spill_limit_(spill_limit) {}
 
 void Spool::start_block() {
-  if (blocks_in_memory_ >= kBlocksInMemory && blocks_.back().memory && spill_.bytes_used() < spill_limit_) {
+  if (blocks_in_memory_ >= kBlocksInMemory && blocks_.back().memory &&
+      spill_.bytes_used() < spill_limit_) {
     Block& last = blocks_.back();
     if (const auto slot = spill_.put({last.memory.get(), last.size})) {
       last = {nullptr, *slot, last.size};
@@ -61,8 +62,9 @@ void Spool::push(std::span<const Packet> packets) {
       start_block();
     }
     Block& block = blocks_.back();
-    uint8_t* to = std::ranges::copy(bytes_of(packet.header), &block.memory[block.size]).out;
-    std::ranges::copy(packet.entries(), to);
+    uint8_t* to = block.memory.get() + block.size;
+    std::memcpy(to, &packet.header, sizeof packet.header);
+    std::copy_n(packet.data, packet.header.size, to + sizeof packet.header);
     block.size += size;
   }
   if (!packets.empty()) {

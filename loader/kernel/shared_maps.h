@@ -21,10 +21,12 @@ class SharedMaps {
   uint32_t lanes() const { return lanes_; }
 
   // Programs use this memory at the same time: go through shared().
-  stbpf_control& control() const { return *reinterpret_cast<stbpf_control*>(control_memory_.data()); }
+  stbpf_control& control() const {
+    return *reinterpret_cast<stbpf_control*>(control_memory_.data());
+  }
   stbpf_cpu& cpu(uint32_t index) const { return *reinterpret_cast<stbpf_cpu*>(cpu_memory(index)); }
-  uint8_t* packet(uint32_t cpu, uint32_t lane) const {
-    return cpu_memory(cpu) + STBPF_PACKET_OFFSET(size_t{lane});
+  stbpf_lane& lane(uint32_t cpu, uint32_t index) const {
+    return *reinterpret_cast<stbpf_lane*>(cpu_memory(cpu) + STBPF_LANE_OFFSET(size_t{index}));
   }
 
   // `tgid` is in the root pid namespace.

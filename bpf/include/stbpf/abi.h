@@ -40,13 +40,13 @@ enum stbpf_mark {
 
 /* Constants of one run. The verifier deletes the code that they switch off. */
 struct stbpf_config {
-	__u64 cgroup_id;     /* 0 if no cgroup is a target */
-	__u32 self;	     /* the loader's process, in the root pid namespace */
-	__u32 pid_level;     /* the depth of the loader's pid namespace */
-	__u32 pid_namespace; /* and its inode number */
-	__u32 lanes;	     /* for each CPU */
+	__u64 cgroup_id;      /* 0 if no cgroup is a target */
+	__u32 self;	      /* the loader's process, in the root pid namespace */
+	__u32 pid_level;      /* the depth of the loader's pid namespace */
+	__u32 pid_namespace;  /* and its inode number */
+	__u32 lanes;	      /* for each CPU */
 	__u32 flight_buffers; /* where the flight recorder's are in stbpf_buffers; 0 for none */
-	__u8 order;	     /* enum stbpf_order */
+	__u8 order;	      /* enum stbpf_order */
 	__u8 all_tasks;
 	__u8 name_tasks;
 	__u8 kernel_has_btf;
@@ -64,7 +64,8 @@ enum stbpf_flight_state {
 
 /* State that all programs of a run share with the loader. */
 struct stbpf_control {
-	/* CPUs fight over this one, so it has two cache lines to itself: they are fetched in pairs. */
+	/* CPUs fight over this one, so it has two cache lines to itself: they are fetched in pairs.
+	 */
 	__u64 sequence; /* the last number taken */
 	__u64 apart[15];
 
@@ -86,41 +87,42 @@ struct stbpf_control {
 #define STBPF_CLOSING (1ULL << 16)
 #define STBPF_NUMBER_SHIFT 17
 
-/* One entry at a time writes in a lane. The loader reads only `held` and `published`. */
+/*
+ * One entry at a time writes in a lane. The entries of its packet follow this struct, so that one
+ * register reaches everything.
+ */
 struct stbpf_lane {
 	__u64 published;
 	__u32 held;
 	__u32 cursor; /* where the open entry's next record goes; far too high once it has failed */
 	struct stbpf_position position;
-	__u64 task_id; /* of the last entry, in the root pid namespace */
-	__u32 flags;   /* of the open entry */
+	__u32 flags; /* of the open entry; 0 between entries */
 	__u32 reserved;
+	__u64 task_id; /* of the last entry, in the root pid namespace */
 	struct stbpf_task task;
-	__u64 padding[6];
+	__u64 padding;
+	struct stbpf_packet_header packet;
 };
 
 #define STBPF_LANES_MAX 64
 
-/* One element of the map stbpf_cpus starts with this. A packet for each lane follows. */
+/* One element of the map stbpf_cpus starts with this. The CPU's lanes follow. */
 struct stbpf_cpu {
 	__u64 sequence; /* for STBPF_ORDER_PER_CPU */
 	__u64 no_lane;	/* entries lost because every lane was held */
-	__u64 padding[14];
-	struct stbpf_lane lanes[STBPF_LANES_MAX];
+	__u64 padding[6];
 };
 
 /* Bytes that may be written at a valid cursor before their number is known. */
 #define STBPF_TAIL_ROOM (4096 + 256)
 
-#define STBPF_LANE_STRIDE \
-	((sizeof(struct stbpf_packet_header) + STBPF_PACKET_MAX + STBPF_TAIL_ROOM + 63) / 64 * 64)
-
-#define STBPF_PACKET_OFFSET(lane) (sizeof(struct stbpf_cpu) + (lane)*STBPF_LANE_STRIDE)
+#define STBPF_LANE_STRIDE (sizeof(struct stbpf_lane) + STBPF_PACKET_MAX + STBPF_TAIL_ROOM)
+#define STBPF_LANE_OFFSET(lane) (sizeof(struct stbpf_cpu) + (lane)*STBPF_LANE_STRIDE)
 
 /*
  * The verifier bounds an offset and a length each alone, not their sum. Room for both at their
  * largest follows the last lane, and is never touched.
  */
-#define STBPF_CPU_SIZE(lanes) (STBPF_PACKET_OFFSET(lanes) + STBPF_ENTRY_MAX + 64)
+#define STBPF_CPU_SIZE(lanes) (STBPF_LANE_OFFSET(lanes) + STBPF_ENTRY_MAX + 64)
 
 #endif /* STBPF_ABI_H */

@@ -17,6 +17,11 @@ struct stbpf_control stbpf_control SEC(STBPF_CONTROL_SECTION) __weak;
 
 #define stbpf_likely(condition) __builtin_expect(!!(condition), 1)
 #define stbpf_unlikely(condition) __builtin_expect(!!(condition), 0)
+/* Spares a test that clang would make and the verifier does not need. */
+#define stbpf_assume(pointer) __builtin_assume((pointer) != NULL)
+
+/* For what seldom runs: inlined, it would cost the usual path its registers. */
+#define STBPF_APART __noinline __attribute__((unused))
 
 /* One access, exactly where it is written. */
 #define STBPF_ONCE(object) (*(volatile typeof(object) *)&(object))
@@ -25,13 +30,13 @@ struct stbpf_control stbpf_control SEC(STBPF_CONTROL_SECTION) __weak;
 #define stbpf_opaque(value) asm volatile("" : "+r"(value))
 
 /* Leaves a mark for the loader, and gives the value that the loader put in its place. */
-#define stbpf_mark(mark)                                                 \
-	({                                                               \
-		__u64 stbpf_marked;                                      \
-		asm volatile("%0 = %1 ll"                                \
-			     : "=r"(stbpf_marked)                        \
+#define stbpf_mark(mark)                                                      \
+	({                                                                    \
+		__u64 stbpf_marked;                                           \
+		asm volatile("%0 = %1 ll"                                     \
+			     : "=r"(stbpf_marked)                             \
 			     : "i"((__u64)STBPF_MARK_PREFIX << 32 | (mark))); \
-		stbpf_marked;                                            \
+		stbpf_marked;                                                 \
 	})
 
 /* A store that follows everything before it. Clang 14 has no release store for BPF. */

@@ -13,7 +13,6 @@
 struct stbpf_entry {
 	struct stbpf_lane *lane; /* null if calls are to do nothing */
 	__u8 *entries;		 /* of the lane's packet */
-	struct stbpf_cpu *cpu;
 	void *ctx;
 	const struct task_struct *task; /* null for the current one */
 	__u16 probe;
@@ -28,16 +27,16 @@ struct stbpf_entry {
 #define STBPF_ENTRY(out, ctx) STBPF_DECLARE_ENTRY(out, ctx, NULL, stbpf_is_target())
 
 /* The same, testing and naming `task` instead of the current one. */
-#define STBPF_ENTRY_FOR(out, ctx, task)                  \
+#define STBPF_ENTRY_FOR(out, ctx, task)                \
 	const struct task_struct *out##_task = (task); \
 	STBPF_DECLARE_ENTRY(out, ctx, out##_task, stbpf_task_is_target(out##_task))
 
 /* The same with no target test. */
 #define STBPF_ENTRY_ANY_TASK(out, ctx) STBPF_DECLARE_ENTRY(out, ctx, NULL, true)
 
-#define STBPF_DECLARE_ENTRY(out, ctx, task, wanted)                             \
+#define STBPF_DECLARE_ENTRY(out, ctx, task, wanted)                            \
 	struct stbpf_entry out##_entry __attribute__((cleanup(stbpf_close))) = \
-		stbpf_open(ctx, task, wanted);                                  \
+		stbpf_open(ctx, task, wanted);                                 \
 	struct stbpf_entry *out __attribute__((unused)) = &out##_entry
 
 #define STBPF_RECORDS_MAX (STBPF_ENTRY_MAX + sizeof(struct stbpf_record_header))
@@ -64,27 +63,27 @@ static __always_inline struct stbpf_entry stbpf_open(void *ctx, const struct tas
 						     bool wanted)
 {
 	struct stbpf_entry out = {.ctx = ctx, .task = task, .probe = stbpf_mark(STBPF_MARK_ENTRY)};
-	__u64 index = 0;
+	struct stbpf_cpu *cpu = wanted ? stbpf_this_cpu() : NULL;
+	struct stbpf_lane *lane;
 
-	if (!wanted)
+	if (!cpu)
 		return out;
-	out.cpu = stbpf_this_cpu();
-	if (!out.cpu)
-		return out;
-	if (stbpf_unlikely(!stbpf_try_hold(&out.cpu->lanes[0]))) {
-		index = (__u32)stbpf_hold_spare_lane();
+	lane = stbpf_lane_at(cpu, 0);
+	if (stbpf_unlikely(!stbpf_try_hold(lane))) {
+		__u64 index = (__u32)stbpf_hold_spare_lane();
+
 		stbpf_opaque(index);
 		if (index >= stbpf_config.lanes) {
 			out.starved = true;
 			return out;
 		}
+		lane = stbpf_lane_at(cpu, index);
 	}
-	out.lane = &out.cpu->lanes[index];
-	out.entries =
-		(__u8 *)out.cpu + STBPF_PACKET_OFFSET(index) + sizeof(struct stbpf_packet_header);
-	out.lane->flags = 0;
-	STBPF_ONCE(out.lane->cursor) =
-		stbpf_entry_start(out.lane->published) + sizeof(struct stbpf_entry_header);
+	stbpf_assume(lane);
+	STBPF_ONCE(lane->cursor) =
+		stbpf_entry_start(lane->published) + sizeof(struct stbpf_entry_header);
+	out.lane = lane;
+	out.entries = stbpf_entries_of(lane);
 	return out;
 }
 
@@ -127,6 +126,7 @@ static __always_inline __u8 *stbpf_reserve(struct stbpf_entry *out, __u64 size)
 		return NULL;
 	}
 	STBPF_ONCE(out->lane->cursor) = at + size;
+	stbpf_assume(out->entries + at);
 	return out->entries + at;
 }
 
@@ -147,34 +147,42 @@ static __always_inline __u8 *stbpf_record(struct stbpf_entry *out, __u16 tag, __
 	return record + sizeof(struct stbpf_record_header);
 }
 
-/* Apart, because it runs only when the task changes. */
-static __noinline __attribute__((unused)) void stbpf_name_task(struct stbpf_lane *lane,
-							       const struct task_struct *task)
+/* Whether the entry's task is surely that of the lane's last entry, or is not to be named. */
+static __always_inline bool stbpf_same_task(const struct stbpf_entry *out)
 {
-	if (!task)
-		task = stbpf_current();
-	lane->task.pid = stbpf_config.pid_level ? stbpf_pid(task) : lane->task_id >> 32;
-	lane->task.tid = stbpf_config.pid_level ? stbpf_tid(task) : lane->task_id;
+	const __u64 *last_comm = (const __u64 *)out->lane->task.comm;
+	struct task_struct *current;
+	const __u64 *comm;
+
+	if (stbpf_likely(!stbpf_config.name_tasks))
+		return true;
+	if (out->task || !stbpf_config.kernel_has_btf)
+		return false;
+	current = bpf_get_current_task_btf();
+	comm = (const __u64 *)current->comm;
+	return stbpf_task_id(current->tgid, current->pid) == out->lane->task_id &&
+	       comm[0] == last_comm[0] && comm[1] == last_comm[1];
 }
 
-/* The entry's task, or null if the lane's last entry named the same. */
-static __always_inline const struct stbpf_task *stbpf_new_task(const struct stbpf_entry *out)
+/* Makes `task`, or else the current one, the lane's task. False if it was already. */
+static __always_inline bool stbpf_name_task(struct stbpf_lane *lane, const struct task_struct *task)
 {
-	struct stbpf_lane *lane = out->lane;
-	__u64 *comm = (__u64 *)lane->task.comm;
-	struct stbpf_task_key key;
+	__u64 *last_comm = (__u64 *)lane->task.comm;
+	struct stbpf_task_key key = stbpf_key_of(task);
 
-	if (!stbpf_config.name_tasks)
-		return NULL;
-	key = stbpf_key_of(out->task);
-	if (stbpf_likely(key.id == lane->task_id && key.comm[0] == comm[0] &&
-			 key.comm[1] == comm[1]))
-		return NULL;
+	if (key.id == lane->task_id && key.comm[0] == last_comm[0] && key.comm[1] == last_comm[1])
+		return false;
 	lane->task_id = key.id;
-	comm[0] = key.comm[0];
-	comm[1] = key.comm[1];
-	stbpf_name_task(lane, out->task);
-	return &lane->task;
+	last_comm[0] = key.comm[0];
+	last_comm[1] = key.comm[1];
+	lane->task.pid = key.id >> 32;
+	lane->task.tid = key.id;
+	if (stbpf_config.pid_level) {
+		task = task ? task : stbpf_current();
+		lane->task.pid = stbpf_pid(task);
+		lane->task.tid = stbpf_tid(task);
+	}
+	return true;
 }
 
 /* Never less than the lane's last time: the clock can step back a little. */
@@ -182,7 +190,7 @@ static __always_inline __u64 stbpf_entry_time(const struct stbpf_lane *lane)
 {
 	__u64 now;
 
-	if (!STBPF_ONCE(stbpf_control.timed))
+	if (stbpf_likely(!STBPF_ONCE(stbpf_control.timed)))
 		return 0;
 	now = bpf_ktime_get_ns();
 	return now > lane->position.time ? now : lane->position.time;
@@ -193,49 +201,80 @@ static __always_inline __u64 stbpf_entry_time(const struct stbpf_lane *lane)
  * before the number is taken until the entry can be read, which is how the loader tells an entry
  * that is late from one that is lost.
  */
-static __always_inline void stbpf_commit(const struct stbpf_entry *out, __u64 size, __u16 probe)
+static __always_inline void stbpf_commit(void *ctx, struct stbpf_lane *lane, __u64 size,
+					 __u16 probe, const struct stbpf_task *task)
 {
-	const struct stbpf_task *task = stbpf_new_task(out);
-	struct stbpf_lane *lane = out->lane;
 	__u64 published = lane->published;
-	__u64 sequence, time, start, end;
+	__u64 sequence, time, length;
+	__u8 *header;
 
 	stbpf_store_release(lane->published, published | STBPF_CLOSING);
 	time = stbpf_entry_time(lane);
-	sequence = stbpf_next_sequence(out->cpu);
+	sequence = stbpf_next_sequence();
 
-	start = stbpf_entry_start(published);
-	end = start + sizeof(struct stbpf_entry_header) + size;
-	end += stbpf_seal_entry(&lane->position, out->entries + start, out->entries + end, size,
-				probe, sequence, time, task);
-	if (stbpf_unlikely(end >= STBPF_PACKET_FULL))
-		stbpf_send_packet(out->ctx, lane, out->entries, end);
+	header = stbpf_entries_of(lane) + stbpf_entry_start(published);
+	length = sizeof(struct stbpf_entry_header) + size;
+	published += length + stbpf_seal_entry(&lane->position, header, header + length, size,
+					       probe, sequence, time, task);
+	if (stbpf_unlikely((__u16)published >= STBPF_PACKET_FULL))
+		stbpf_send_packet(ctx, lane, (__u16)published);
 	else
-		stbpf_store_release(lane->published, published - start + end);
+		stbpf_store_release(lane->published, published);
+}
+
+/* Bytes of records in the lane's open entry; more than STBPF_RECORDS_MAX if it has failed. */
+static __always_inline __u64 stbpf_open_size(struct stbpf_lane *lane)
+{
+	__u64 size = STBPF_ONCE(lane->cursor) - stbpf_entry_start(lane->published) -
+		     sizeof(struct stbpf_entry_header);
+
+	stbpf_opaque(size);
+	return size;
+}
+
+static __always_inline bool stbpf_nonzero(__u64 value)
+{
+	stbpf_opaque(value);
+	return value;
+}
+
+/* For an entry that has failed, has a flag, or may have another task than the last. */
+static STBPF_APART void stbpf_commit_unusual(void *ctx, struct stbpf_lane *lane, __u16 probe,
+					     const struct task_struct *task)
+{
+	bool renamed = stbpf_config.name_tasks && stbpf_name_task(lane, task);
+	__u64 size = stbpf_open_size(lane);
+	__u16 flags = lane->flags;
+
+	if (size > STBPF_RECORDS_MAX) {
+		/* What stays is a bare header, which marks the loss. */
+		size = 0;
+		flags = lane->cursor & STBPF_FAILED_UNREADABLE ? STBPF_ENTRY_UNREADABLE : 0;
+	}
+	stbpf_commit(ctx, lane, size, probe | flags, renamed ? &lane->task : NULL);
 }
 
 static __always_inline void stbpf_close(const struct stbpf_entry *out)
 {
 	struct stbpf_lane *lane = out->lane;
-	__u64 cursor, size;
-	__u16 flags;
+	bool usual;
+	__u64 size;
 
-	if (!lane) {
+	if (stbpf_unlikely(!lane)) {
 		if (stbpf_unlikely(out->starved && out->used))
 			stbpf_count_no_lane();
 		return;
 	}
-	cursor = STBPF_ONCE(lane->cursor);
-	size = cursor - stbpf_entry_start(lane->published) - sizeof(struct stbpf_entry_header);
-	stbpf_opaque(size);
-	if (size) {
-		flags = lane->flags;
-		if (stbpf_unlikely(size > STBPF_RECORDS_MAX)) {
-			/* What stays is a bare header, which marks the loss. */
-			size = 0;
-			flags = cursor & STBPF_FAILED_UNREADABLE ? STBPF_ENTRY_UNREADABLE : 0;
-		}
-		stbpf_commit(out, size, out->probe | flags);
+	usual = stbpf_same_task(out) && !lane->flags;
+	size = stbpf_open_size(lane);
+	/* Clang would turn two tests of `size` into one of size - 1, which bounds nothing for the
+	 * verifier. */
+	if (stbpf_likely(usual && size <= STBPF_RECORDS_MAX && stbpf_nonzero(size))) {
+		stbpf_commit(out->ctx, lane, size, out->probe, NULL);
+	} else {
+		if (size)
+			stbpf_commit_unusual(out->ctx, lane, out->probe, out->task);
+		lane->flags = 0;
 	}
 	stbpf_store_release(lane->held, 0);
 }

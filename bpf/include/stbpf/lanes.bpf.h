@@ -32,6 +32,16 @@ static __always_inline struct stbpf_cpu *stbpf_this_cpu(void)
 	return bpf_map_lookup_elem(&stbpf_cpus, &cpu);
 }
 
+static __always_inline struct stbpf_lane *stbpf_lane_at(struct stbpf_cpu *cpu, __u64 index)
+{
+	return (void *)cpu + STBPF_LANE_OFFSET(index);
+}
+
+static __always_inline __u8 *stbpf_entries_of(struct stbpf_lane *lane)
+{
+	return (__u8 *)(lane + 1);
+}
+
 static __always_inline bool stbpf_try_hold(struct stbpf_lane *lane)
 {
 	return !__sync_lock_test_and_set(&lane->held, 1);
@@ -45,19 +55,21 @@ __weak __noinline int stbpf_hold_spare_lane(void)
 {
 	struct stbpf_cpu *cpu = stbpf_this_cpu();
 
-	for (__u32 index = 1; cpu && index < STBPF_LANES_MAX && index < stbpf_config.lanes; index++)
-		if (stbpf_try_hold(&cpu->lanes[index]))
+	for (__u64 index = 1; cpu && index < STBPF_LANES_MAX && index < stbpf_config.lanes; index++)
+		if (stbpf_try_hold(stbpf_lane_at(cpu, index)))
 			return index;
 	return STBPF_LANES_MAX;
 }
 
-static __always_inline __u64 stbpf_next_sequence(struct stbpf_cpu *cpu)
+static __always_inline __u64 stbpf_next_sequence(void)
 {
-	if (stbpf_config.order == STBPF_ORDER_CLOCK)
-		return 0;
-	if (stbpf_config.order == STBPF_ORDER_PER_CPU)
-		return stbpf_take_number(&cpu->sequence);
-	return stbpf_take_number(&stbpf_control.sequence);
+	__u8 order = stbpf_config.order;
+	struct stbpf_cpu *cpu;
+
+	if (stbpf_likely(order == STBPF_ORDER_SEQUENCE))
+		return stbpf_take_number(&stbpf_control.sequence);
+	cpu = order == STBPF_ORDER_PER_CPU ? stbpf_this_cpu() : NULL;
+	return cpu ? stbpf_take_number(&cpu->sequence) : 0;
 }
 
 /* The entry takes a number too. The gap shows where it was lost. */
@@ -67,7 +79,7 @@ __weak __noinline int stbpf_count_no_lane(void)
 
 	if (cpu) {
 		stbpf_take_number(&cpu->no_lane);
-		stbpf_next_sequence(cpu);
+		stbpf_next_sequence();
 	}
 	return 0;
 }
@@ -84,10 +96,9 @@ static __always_inline __u64 stbpf_buffer_index(void)
  * Sends the lane's packet of `size` bytes and starts the next. If the send fails, the loader
  * learns how many entries that cost from where the next packet starts.
  */
-static __noinline __attribute__((unused)) void stbpf_send_packet(void *ctx, struct stbpf_lane *lane,
-								 __u8 *entries, __u64 size)
+static STBPF_APART void stbpf_send_packet(void *ctx, struct stbpf_lane *lane, __u64 size)
 {
-	struct stbpf_packet_header *packet = (struct stbpf_packet_header *)entries - 1;
+	struct stbpf_packet_header *packet = &lane->packet;
 	__u64 next = packet->number + 1;
 	long error = -1;
 

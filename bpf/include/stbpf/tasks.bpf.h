@@ -76,6 +76,14 @@ static __always_inline struct task_struct *stbpf_current(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
+/* A typed task is read with plain loads, and newer kernels find it without a call. */
+static __always_inline __u32 stbpf_current_tgid(void)
+{
+	if (stbpf_likely(stbpf_config.kernel_has_btf))
+		return bpf_get_current_task_btf()->tgid;
+	return bpf_get_current_pid_tgid() >> 32;
+}
+
 /* The word that holds a process's bit, which is 1 << tgid % 64. */
 static __always_inline __u64 *stbpf_target_word(__u32 tgid)
 {
@@ -99,10 +107,10 @@ static __always_inline bool stbpf_process_is_loader(__u32 tgid)
 /* Whether the current task is a target. */
 static __always_inline bool stbpf_is_target(void)
 {
-	__u32 tgid = bpf_get_current_pid_tgid() >> 32;
+	__u32 tgid = stbpf_current_tgid();
 
 	stbpf_mark(STBPF_MARK_TARGET_TEST);
-	if (stbpf_process_is_listed(tgid))
+	if (stbpf_likely(stbpf_process_is_listed(tgid)))
 		return true;
 	if (stbpf_config.all_tasks ||
 	    (stbpf_config.cgroup_id && bpf_current_task_under_cgroup(&stbpf_cgroup, 0) == 1))
@@ -123,6 +131,11 @@ static __always_inline bool stbpf_task_is_target(const struct task_struct *task)
 	return false;
 }
 
+static __always_inline __u64 stbpf_task_id(__u32 tgid, __u32 pid)
+{
+	return (__u64)tgid << 32 | pid;
+}
+
 /* What tells one task from the next cheaply: its ids in the root namespace, and its name. */
 struct stbpf_task_key {
 	__u64 id;
@@ -136,17 +149,16 @@ static __always_inline struct stbpf_task_key stbpf_key_of(const struct task_stru
 	__u64 comm[2];
 
 	if (!task && stbpf_config.kernel_has_btf) {
-		/* A typed pointer is read with plain loads, several times faster than a helper. */
 		const struct task_struct *current = bpf_get_current_task_btf();
 
-		key.id = (__u64)current->tgid << 32 | (__u32)current->pid;
+		key.id = stbpf_task_id(current->tgid, current->pid);
 		key.comm[0] = ((const __u64 *)current->comm)[0];
 		key.comm[1] = ((const __u64 *)current->comm)[1];
 		return key;
 	}
 	if (!task)
 		task = stbpf_current();
-	key.id = (__u64)BPF_CORE_READ(task, tgid) << 32 | (__u32)BPF_CORE_READ(task, pid);
+	key.id = stbpf_task_id(BPF_CORE_READ(task, tgid), BPF_CORE_READ(task, pid));
 	bpf_core_read(comm, sizeof(comm), &task->comm);
 	key.comm[0] = comm[0];
 	key.comm[1] = comm[1];

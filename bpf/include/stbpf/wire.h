@@ -205,14 +205,16 @@ struct stbpf_memory_record {
  * that stbpf runs on takes it whole.
  */
 #ifdef __bpf__
-#define STBPF_STORE(type, to, value) (*(type *)(to) = (type)(value))
+#define STBPF_AS_IF_ALIGNED(type, to) ((type *)(to))
 #else
-#define STBPF_STORE(type, to, value)                               \
-	do {                                                       \
-		type stbpf_stored = (type)(value);                 \
-		__builtin_memcpy(to, &stbpf_stored, sizeof(type)); \
-	} while (0)
+#define STBPF_AS_IF_ALIGNED(type, to) (to)
 #endif
+
+#define STBPF_STORE(type, to, value)                                                          \
+	do {                                                                                  \
+		type stbpf_stored = (type)(value);                                            \
+		__builtin_memcpy(STBPF_AS_IF_ALIGNED(type, to), &stbpf_stored, sizeof(type)); \
+	} while (0)
 
 #define STBPF_INLINE static inline __attribute__((always_inline))
 
@@ -238,6 +240,13 @@ STBPF_INLINE __u32 stbpf_seal_entry(struct stbpf_position *lane, __u8 *header, _
 	__u64 time_step = time - lane->time;
 	__u32 trailers = 0;
 
+#define STBPF_FIELD(name) (header + __builtin_offsetof(struct stbpf_entry_header, name))
+	STBPF_STORE(__u16, STBPF_FIELD(size), size);
+	STBPF_STORE(__u16, STBPF_FIELD(sequence_step), sequence_step);
+	STBPF_STORE(__u32, STBPF_FIELD(time_step), time_step);
+	lane->entries++;
+	lane->sequence = sequence;
+	lane->time = time;
 	if (__builtin_expect((sequence_step >> 16 | time_step >> 32) != 0, 0)) {
 		STBPF_STORE(__u64, end, sequence);
 		STBPF_STORE(__u64, end + sizeof(sequence), time);
@@ -245,19 +254,13 @@ STBPF_INLINE __u32 stbpf_seal_entry(struct stbpf_position *lane, __u8 *header, _
 		probe |= STBPF_ENTRY_WIDE;
 	}
 	if (__builtin_expect(!!task, 0)) {
-		__builtin_memcpy(end + trailers, task, sizeof(*task));
+		__builtin_memcpy(STBPF_AS_IF_ALIGNED(struct stbpf_task, end + trailers), task,
+				 sizeof(*task));
 		trailers += sizeof(*task);
 		probe |= STBPF_ENTRY_NEW_TASK;
 	}
-#define STBPF_FIELD(name) (header + __builtin_offsetof(struct stbpf_entry_header, name))
-	STBPF_STORE(__u16, STBPF_FIELD(size), size);
 	STBPF_STORE(__u16, STBPF_FIELD(probe), probe);
-	STBPF_STORE(__u16, STBPF_FIELD(sequence_step), sequence_step);
-	STBPF_STORE(__u32, STBPF_FIELD(time_step), time_step);
 #undef STBPF_FIELD
-	lane->entries++;
-	lane->sequence = sequence;
-	lane->time = time;
 	return trailers;
 }
 

@@ -60,7 +60,7 @@ static __always_inline void stbpf_copy_record(struct stbpf_entry *out, __u16 tag
 	}
 	to = stbpf_record(out, tag, size);
 	if (to)
-		__builtin_memcpy((__u64 *)to, from, size); /* the cast is as for STBPF_STORE */
+		__builtin_memcpy(STBPF_AS_IF_ALIGNED(__u64, to), from, size);
 }
 
 #endif /* STBPF_WRITE_BPF_H */

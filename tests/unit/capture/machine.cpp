@@ -43,14 +43,15 @@ Machine::Machine(uint32_t seed, stbpf_order order)
     cpus_[cpu].memory.resize(STBPF_CPU_SIZE(size_t{stbpf_config.lanes}) / sizeof(uint64_t));
     cpus_[cpu].skew = below(Collector::kClockMargin / 2);
     for (uint32_t lane = 0; lane < stbpf_config.lanes; ++lane) {
-      std::ranges::copy(bytes_of(header_for(cpu, lane)), packet(cpu, lane));
+      lane_at(cpu, lane).packet = header_for(cpu, lane);
     }
   }
   for (Writer& writer : writers_) {
     getcontext(&writer.context);
     writer.context.uc_stack = {writer.stack.data(), 0, writer.stack.size()};
     writer.context.uc_link = &reader_;
-    makecontext(&writer.context, [] { machine->write_entries(); }, 0);
+    makecontext(
+        &writer.context, [] { machine->write_entries(); }, 0);
     running_.push_back(&writer);
   }
 }
@@ -59,8 +60,9 @@ Machine::~Machine() {
   machine = nullptr;
 }
 
-uint8_t* Machine::packet(uint32_t cpu, uint32_t lane) {
-  return reinterpret_cast<uint8_t*>(memory(cpu)) + STBPF_PACKET_OFFSET(size_t{lane});
+stbpf_lane& Machine::lane_at(uint32_t cpu, uint32_t lane) {
+  return *reinterpret_cast<stbpf_lane*>(reinterpret_cast<uint8_t*>(memory(cpu)) +
+                                        STBPF_LANE_OFFSET(size_t{lane}));
 }
 
 uint64_t Machine::pick_size() {
@@ -79,7 +81,8 @@ void Machine::write_entries() {
   while (made_.size() < kEntries) {
     const auto index = static_cast<uint32_t>(made_.size());
     current_->cpu = below(4) == 0 ? below(cpus_.size()) : current_->cpu;
-    Made& made = made_.emplace_back(Made{current_->cpu, task, pick_size(), below(40) != 0, ++time_, 0});
+    Made& made =
+        made_.emplace_back(Made{current_->cpu, task, pick_size(), below(40) != 0, ++time_, 0});
     write_entry(task, made.readable ? payload_of(index, made.size).data() : nullptr, made.size);
     made.ended = ++time_;
   }
@@ -114,7 +117,8 @@ uint64_t Machine::clock() {
 
 long Machine::send(Bytes bytes) {
   Cpu& own = cpus_[cpu()];
-  const Packet sent = owned({load<PacketHeader>(bytes.data()), bytes.data() + sizeof(PacketHeader), nullptr});
+  const Packet sent =
+      owned({load<PacketHeader>(bytes.data()), bytes.data() + sizeof(PacketHeader), nullptr});
   if (below(failure_odds_) == 0) {
     entries_in_failed_packets_ += sent.count();
     return -ENOSPC;
@@ -150,20 +154,20 @@ uint64_t Machine::entries_with_no_lane(uint32_t cpu) {
 uint32_t Machine::lanes_in_use(uint32_t cpu) {
   return count_lanes_in_use(stbpf_config.lanes, [&](uint32_t lane, __u32 stbpf_lane::*field) {
     run_a_little();
-    return memory(cpu)->lanes[lane].*field;
+    return lane_at(cpu, lane).*field;
   });
 }
 
 uint64_t Machine::published(uint32_t cpu, uint32_t lane) {
   run_a_little();
-  return memory(cpu)->lanes[lane].published;
+  return lane_at(cpu, lane).published;
 }
 
 void Machine::copy_packet(uint32_t cpu, uint32_t lane, std::span<uint8_t> into) {
   for (size_t at = 0; at < into.size();) {
     run_a_little();
     const size_t size = std::min<size_t>(into.size() - at, 1 + below(2 * at + 100));
-    std::memcpy(&into[at], packet(cpu, lane) + at, size);
+    std::memcpy(&into[at], bytes_of(lane_at(cpu, lane).packet).data() + at, size);
     at += size;
   }
 }

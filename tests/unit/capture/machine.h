@@ -76,7 +76,7 @@ class Machine final : public LaneMemory {
   };
 
   uint64_t below(uint64_t limit) { return random_() % limit; }
-  uint8_t* packet(uint32_t cpu, uint32_t lane);
+  stbpf_lane& lane_at(uint32_t cpu, uint32_t lane);
   uint64_t pick_size();
   void write_entries();
 

@@ -14,11 +14,13 @@ struct stbpf_control stbpf_control;
 #define __uint(name, value) int name
 #define __weak
 #define __noinline
+#define STBPF_APART
 #define BPF_F_CURRENT_CPU 0
 
 #define stbpf_likely(condition) (condition)
 #define stbpf_unlikely(condition) (condition)
 #define stbpf_opaque(value) (void)(value)
+#define stbpf_assume(pointer) (void)(pointer)
 #define stbpf_mark(mark) 0
 #define STBPF_ONCE(object) (*(model_step(), &(object)))
 #define stbpf_store_release(object, value) (model_step(), (object) = (value), model_step())
@@ -43,7 +45,9 @@ static long bpf_probe_read_kernel(void *to, __u32 size, const void *from)
 }
 
 struct task_struct {
-	__u64 id;
+	__u32 tgid;
+	__u32 pid;
+	char comm[16];
 };
 
 struct stbpf_task_key {
@@ -52,20 +56,22 @@ struct stbpf_task_key {
 };
 
 #define stbpf_current() NULL
+#define bpf_get_current_task_btf() (&(struct task_struct){0})
+#define stbpf_task_id(tgid, pid) (pid)
 #define stbpf_task_is_target(task) true
 #define stbpf_pid(task) ((void)(task), 0)
 #define stbpf_tid(task) 0
 
 static struct stbpf_task_key stbpf_key_of(const struct task_struct *task)
 {
-	return (struct stbpf_task_key){.id = task ? task->id : 0};
+	return (struct stbpf_task_key){.id = task ? task->pid : 0};
 }
 
 #include <stbpf/write.bpf.h>
 
 void write_entry(__u64 task_id, const __u8 *bytes, __u64 size)
 {
-	const struct task_struct task = {task_id};
+	const struct task_struct task = {.pid = task_id};
 
 	STBPF_ENTRY_FOR(out, NULL, &task);
 	stbpf_write(out, bytes, size);
