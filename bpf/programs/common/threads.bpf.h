@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/* A `struct thread` for each task that needs one. Define the struct, then include this. */
+#ifndef THREADS_BPF_H
+#define THREADS_BPF_H
+
+#include <stbpf/stbpf.bpf.h>
+
+#define THREADS_MAX 32768
+
+/* The key is the task's address: ids change in an exec, and idle tasks share one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, THREADS_MAX);
+	__type(key, __u64);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+static __always_inline struct thread *find_thread(const struct task_struct *task)
+{
+	return bpf_map_lookup_elem(&threads, &task);
+}
+
+/* It starts as zeros. Null if the table is full. */
+static __always_inline struct thread *find_or_add_thread(const struct task_struct *task)
+{
+	static struct thread zeros;
+	struct thread *thread = find_thread(task);
+
+	if (thread)
+		return thread;
+	bpf_map_update_elem(&threads, &task, &zeros, BPF_NOEXIST);
+	return find_thread(task);
+}
+
+/* This follows the task's last switch, and comes before its address can be used again. */
+SEC("raw_tp/sched_process_free")
+int BPF_PROG(forget_thread, struct task_struct *task)
+{
+	bpf_map_delete_elem(&threads, &task);
+	return 0;
+}
+
+#endif /* THREADS_BPF_H */

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: MIT
+#include "common/calls.bpf.h"
+#include "common/scratch.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+STBPF_MODE(merged);
+STBPF_DESCRIPTION("System calls, with their arguments, results and durations\n"
+		  "\n"
+		  "A call is shown when it returns; exit and exit_group when they start. A duration\n"
+		  "of 0 means that the call's start was not seen. --format chrome gives a timeline.");
+
+const volatile bool failed STBPF_HELP("show only calls that fail") = false;
+const volatile stbpf_duration_t min_duration STBPF_HELP("show only calls that take this long") = 0;
+
+/* The call that a thread is in. */
+struct thread {
+	__u64 start; /* 0 if it is in none, or was before it became a target */
+	__u64 args[6];
+	__u64 exec_path; /* a copy in the new program's memory, once an exec has succeeded */
+	struct signature signature;
+	__u32 tid;
+};
+
+#include "common/threads.bpf.h"
+
+STBPF_LABEL(call, enum call);
+
+/* The paths come before anything whose place varies, so they are read before the event is made. */
+#define PATHS_OFFSET 8
+
+#define SEND(count, ...)                                                      \
+	({                                                                    \
+		struct syscall {                                              \
+			__u32 tid;                                            \
+			stbpf_label_call_t name;                              \
+			__VA_ARGS__;                                          \
+			stbpf_hex_t args[count];                              \
+			stbpf_result_t result;                                \
+			stbpf_span_t duration;                                \
+		} *event = space;                                             \
+                                                                              \
+		event->tid = call->tid;                                       \
+		event->name = call->signature.name;                           \
+		__builtin_memcpy(event->args, call->args, sizeof(event->args)); \
+		event->result = result;                                       \
+		event->duration = duration;                                   \
+		stbpf_emit(out, event);                                       \
+	})
+
+/* An event has as many arguments as its call, after the fields that are given here. */
+#define SEND_WITH(...)                                \
+	switch (call->signature.count) {              \
+	case 1: SEND(1, __VA_ARGS__); break;          \
+	case 2: SEND(2, __VA_ARGS__); break;          \
+	case 3: SEND(3, __VA_ARGS__); break;          \
+	case 4: SEND(4, __VA_ARGS__); break;          \
+	case 5: SEND(5, __VA_ARGS__); break;          \
+	default: SEND(6, __VA_ARGS__); break;         \
+	}
+
+static __always_inline enum stbpf_status read_path(const struct thread *call, __u64 position,
+						   void *to, __u32 size)
+{
+	__u64 index = position - 1, path;
+
+	stbpf_opaque(index);
+	if (index >= 6)
+		return STBPF_STATUS_WHOLE;
+	wipe(to, size);
+	path = call->exec_path ?: call->args[index];
+	/* Some calls take a null pointer for no path. */
+	return path ? stbpf_fill_array(to, size, (void *)path, STBPF_SPACE_USER) : STBPF_STATUS_WHOLE;
+}
+
+/* False if a path is longer than `size` and a larger size is left to try. */
+static __always_inline bool read_paths(struct stbpf_entry *out, const struct thread *call,
+				       void *to, __u32 size)
+{
+	enum stbpf_status first = read_path(call, call->signature.paths[0], to, size);
+	enum stbpf_status second = read_path(call, call->signature.paths[1], to + size, size);
+
+	if (size < LONG_PATH && (first == STBPF_STATUS_CUT || second == STBPF_STATUS_CUT))
+		return false;
+	stbpf_flag_status(out, first);
+	stbpf_flag_status(out, second);
+	return true;
+}
+
+/* By the return the kernel has read the paths, so their pages are in memory. */
+static __always_inline void send_call(void *ctx, const struct thread *call, long result,
+				      __u64 duration)
+{
+	void *space = scratch_space();
+	bool two_paths = call->signature.paths[1];
+
+	if (!space)
+		return;
+
+	STBPF_ENTRY(out, ctx);
+	if (!call->signature.count) {
+		SEND(0);
+	} else if (!call->signature.paths[0]) {
+		SEND_WITH()
+	} else if (read_paths(out, call, space + PATHS_OFFSET, SHORT_PATH)) {
+		if (two_paths)
+			SEND_WITH(char path[SHORT_PATH], path2[SHORT_PATH])
+		else
+			SEND_WITH(char path[SHORT_PATH])
+	} else {
+		read_paths(out, call, space + PATHS_OFFSET, LONG_PATH);
+		if (two_paths)
+			SEND_WITH(char path[LONG_PATH], path2[LONG_PATH])
+		else
+			SEND_WITH(char path[LONG_PATH])
+	}
+}
+
+static __always_inline void read_call(struct thread *call, const struct pt_regs *regs, long number)
+{
+	bool is_32_bit = in_32_bit_call();
+
+	call->signature = signature_of(number, is_32_bit);
+	read_arguments(call->args, regs, is_32_bit);
+	if (!call->tid)
+		call->tid = stbpf_tid(stbpf_current());
+}
+
+/* If the table is full, the return shows the call with no duration. */
+SEC("raw_tp/sys_enter")
+int BPF_PROG(on_call, struct pt_regs *regs, long number)
+{
+	struct thread unlisted = {}, *call;
+
+	if (!stbpf_is_target())
+		return 0;
+	call = find_or_add_thread(stbpf_current()) ?: &unlisted;
+	stbpf_opaque(call); /* or clang adds to the pointer before it tests it */
+	read_call(call, regs, number);
+	call->start = bpf_ktime_get_ns();
+
+	if ((call->signature.name == exit || call->signature.name == exit_group) && !failed &&
+	    !min_duration) {
+		struct syscall {
+			__u32 tid;
+			stbpf_label_call_t name;
+			stbpf_hex_t args[1];
+		} event = {call->tid, call->signature.name, {call->args[0]}};
+
+		STBPF_ENTRY(out, ctx);
+		stbpf_emit(out, &event);
+	}
+	return 0;
+}
+
+/* A command becomes a target here, in the middle of its own execve. */
+SEC("raw_tp/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task, pid_t old_pid, struct linux_binprm *program)
+{
+	struct thread *call = stbpf_is_target() ? find_or_add_thread(task) : NULL;
+
+	if (call) {
+		call->exec_path = BPF_CORE_READ(program, exec);
+		call->tid = stbpf_tid(task); /* a thread that execs takes over its leader's */
+	}
+	return 0;
+}
+
+/* What returns with no start, and is no call: a new task's first return from its parent's. */
+static __always_inline bool is_birth(enum call name, long result)
+{
+	return !result && (name == clone || name == clone3 || name == fork || name == vfork);
+}
+
+SEC("raw_tp/sys_exit")
+int BPF_PROG(on_return, struct pt_regs *regs, long result)
+{
+	struct thread unlisted = {}, *call;
+	__u64 duration = 0;
+
+	if (!stbpf_is_target())
+		return 0;
+	call = find_thread(stbpf_current()) ?: &unlisted;
+	stbpf_opaque(call);
+	if (call->start) {
+		duration = bpf_ktime_get_ns() - call->start;
+	} else {
+		read_call(call, regs, BPF_CORE_READ(regs, orig_ax));
+		if (is_birth(call->signature.name, result))
+			return 0;
+	}
+	if (duration >= min_duration && (!failed || (result < 0 && result >= -4095)))
+		send_call(ctx, call, result, duration);
+	call->start = call->exec_path = 0;
+	return 0;
+}
