@@ -17,7 +17,19 @@ static_assert(std::has_unique_object_representations_v<FrameHead>);
 
 }  // namespace
 
-uint32_t Profile::add_frame(const ProfileFrame& frame) {
+// A symbolizer mostly gives a name from the same place, and checking a guess is cheaper than
+// building and hashing a key.
+[[gnu::flatten]] uint32_t Profile::add_frame(const ProfileFrame& frame) {
+  const uint64_t place =
+      reinterpret_cast<uintptr_t>(frame.name.data()) + (uint64_t{frame.line} << 32);
+  uint32_t& guess = guesses_[place * 0x9e3779b97f4a7c15 >> (64 - kGuessBits)];
+  if (guess >= frame_count() || this->frame(guess) != frame) [[unlikely]] {
+    guess = intern_frame(frame);
+  }
+  return guess;
+}
+
+[[gnu::noinline]] uint32_t Profile::intern_frame(const ProfileFrame& frame) {
   const FrameHead head{static_cast<uint32_t>(frame.name.size()),
                        static_cast<uint32_t>(frame.module.size()), frame.line,
                        static_cast<uint16_t>(frame.kind), frame.inlined};

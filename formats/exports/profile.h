@@ -18,6 +18,8 @@ struct ProfileFrame {
   std::string_view file{};
   uint32_t line = 0;
   bool inlined = false;  // into the frame before it
+
+  bool operator==(const ProfileFrame&) const = default;
 };
 
 struct Sample {
@@ -50,7 +52,12 @@ class Profile {
   std::string shortfall() const;
 
  private:
+  static constexpr int kGuessBits = 16;
+
+  uint32_t intern_frame(const ProfileFrame& frame);
+
   Interner frames_;
+  std::vector<uint32_t> guesses_ = std::vector<uint32_t>(1 << kGuessBits);
   Interner stacks_;
   std::vector<uint64_t> weights_;
   TextBuffer key_;

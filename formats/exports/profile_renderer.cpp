@@ -17,7 +17,7 @@ struct Reading {
   uint64_t dropped = 0;
 };
 
-// A map holds its totals since the start, so only the last whole reading of it counts.
+// Readings that hold only what is new add up. Of those that hold totals, the last whole one counts.
 struct Summary {
   Reading current;
   std::optional<Reading> whole;
@@ -67,11 +67,7 @@ class ProfileRenderer final : public Renderer {
 
   RenderNotes finish() override {
     for (const auto& [plan, summary] : summaries_) {
-      const Reading& reading = summary.whole ? *summary.whole : summary.current;
-      profile_.dropped_updates += reading.dropped;
-      for (const auto& [stack, weight] : reading.stacks_and_weights) {
-        profile_.add_weight(stack, weight);
-      }
+      count(summary.whole ? *summary.whole : summary.current);
     }
     switch (format_) {
       case Format::flamegraph: write_flame_graph(profile_, output_); break;
@@ -119,6 +115,8 @@ class ProfileRenderer final : public Renderer {
     Summary& summary = summaries_[{entry.source, record.row.plan->tag}];
     if (record.part == SummaryPart::start) {
       summary.current = {{}, record.start.dropped};
+    } else if (record.part == SummaryPart::end && record.is_change) {
+      count(std::exchange(summary.current, {}));
     } else if (record.part == SummaryPart::end) {
       summary.whole = std::exchange(summary.current, {});
     } else {
@@ -129,6 +127,13 @@ class ProfileRenderer final : public Renderer {
       if (const auto sample = take_sample(entry, task_of_row(record.row))) {
         summary.current.stacks_and_weights.push_back(*sample);
       }
+    }
+  }
+
+  void count(const Reading& reading) {
+    profile_.dropped_updates += reading.dropped;
+    for (const auto& [stack, weight] : reading.stacks_and_weights) {
+      profile_.add_weight(stack, weight);
     }
   }
 

@@ -4,6 +4,13 @@
 #include "formats/render/frames.h"
 
 namespace stbpf {
+namespace {
+
+std::string_view file_name(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+}  // namespace
 
 uint32_t StackJoiner::join(std::string_view task, Symbolizer* symbolizer) {
   frames_.clear();
@@ -43,10 +50,14 @@ void StackJoiner::add_frames(const StackRecord& stack, Symbolizer* symbolizer) {
 void StackJoiner::add_frame(FrameKind kind, std::string_view name, const Frame& frame) {
   ProfileFrame shown{.name = name};
   if (format_ != Format::folded) {
-    shown = {kind, name, frame.module};
+    shown.kind = kind;
+    // A flame graph gets passed around, and has no need of the host's directories.
+    shown.module = format_ == Format::pprof ? frame.module : file_name(frame.module);
   }
   if (format_ == Format::pprof) {
-    shown = {kind, name, frame.module, frame.file, frame.line, frame.inlined};
+    shown.file = frame.file;
+    shown.line = frame.line;
+    shown.inlined = frame.inlined;
   }
   frames_.push_back(profile_.add_frame(shown));
 }
@@ -60,8 +71,7 @@ std::string_view StackJoiner::stand_in(uint64_t address, const Frame& frame) {
     name_.append(frame.module);
   } else {
     name_.append('[');
-    name_.append(frame.module.empty() ? "unknown"
-                                      : frame.module.substr(frame.module.rfind('/') + 1));
+    name_.append(frame.module.empty() ? "unknown" : file_name(frame.module));
     name_.append(']');
   }
   return name_.view();

@@ -90,7 +90,7 @@ const checks = {
     await frame(page, "recurse").click();
     assert.equal((await boxes(page))[RARE].width, 100);
     await frame(page, "rare").hover();
-    assert.equal(await text(page, "status"), `${RARE} in /bin/<app>: 1 sample, 0.01%; itself 1 sample`);
+    assert.equal(await text(page, "status"), `${RARE} in <app>: 1 sample, 0.01%; itself 1 sample`);
   }),
 
   "a search marks frames and counts each sample once": () => withGraph("counts", async (page) => {

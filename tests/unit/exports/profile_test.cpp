@@ -108,6 +108,19 @@ TEST_F(FoldedSummary, RowsCountByTheirValueAndOnlyTheLastTotalsCount) {
   EXPECT_EQ(exported(capture, Format::folded), kJoined + "7\n");
 }
 
+TEST_F(FoldedSummary, IntervalsThatShowOnlyWhatIsNewAddUp) {
+  const uint16_t tag = declare("samples", {{"count", {.size = 8}}});
+  const auto header = [](SummaryPart part) {
+    return std::string(as_text(bytes_of(SummaryHeader{.part = part, .is_change = 1})));
+  };
+  for (const int count : {3, 5}) {
+    capture.add({{tag, header(SummaryPart::start) + capture.pack<uint64_t, uint64_t>(1, 0)},
+                 {tag, header(SummaryPart::row) + row(count)},
+                 {tag, header(SummaryPart::end)}});
+  }
+  EXPECT_EQ(exported(capture, Format::folded), kJoined + "8\n");
+}
+
 TEST_F(FoldedSummary, WeightPicksAmongTheFieldsOfTheValue) {
   const uint16_t tag = declare("waits", {{"count", {.size = 8}}, {"total", kDurationType}});
   add_summary(capture, tag, {row(3, 900)});
