@@ -41,7 +41,7 @@ _stbpf() {
     command=${COMP_WORDS[1]}
   fi
   mapfile -t COMPREPLY < <(compgen -W \
-    "$(_stbpf_suggest "${COMP_WORDS[0]}" "$command" "$previous" "$word" 2>/dev/null)" -- "$word")
+    "$(_stbpf_suggest "${COMP_WORDS[0]}" "$command" "$previous" "$word" 2>/dev/null)" -- "$word" || :)
 }
 
 # With nothing to suggest, bash offers file names.

@@ -51,8 +51,7 @@ Path default_object(const Path& source) {
 }
 
 std::vector<std::string> clang_command(const BuildOptions& options, const Path& headers, const Path& object) {
-  const char* clang = std::getenv("CLANG");
-  std::vector<std::string> command{clang != nullptr && *clang != '\0' ? clang : "clang"};
+  std::vector<std::string> command{clang_name()};
   for (const std::string_view flag : split(STBPF_BPF_FLAGS, ' ')) {
     command.emplace_back(flag);
   }
@@ -80,6 +79,11 @@ bool succeeds(std::vector<std::string> command) {
 }
 
 }  // namespace
+
+std::string clang_name() {
+  const char* clang = std::getenv("CLANG");
+  return clang != nullptr && *clang != '\0' ? clang : "clang";
+}
 
 int build(const BuildOptions& options) {
   const Path object = options.object.value_or(default_object(options.source));

@@ -6,7 +6,8 @@
 
 #include <algorithm>
 
-#include "formats/base/text.h"
+#include "loader/cli/build.h"
+#include "loader/kernel/command.h"
 #include "loader/kernel/cpus.h"
 #include "loader/kernel/host_checks.h"
 
@@ -15,15 +16,13 @@ namespace {
 
 HostCheck check_compiler() {
   HostCheck check{"clang", "stbpf build", std::nullopt};
-  const char* path = getenv("PATH");
-  for (std::string_view rest = path != nullptr ? path : ""; !rest.empty();) {
-    if (access((Path(take_until(rest, ':')) / "clang").c_str(), X_OK) == 0) {
-      return check;
-    }
+  try {
+    find_executable(clang_name());
+  } catch (const Error& error) {
+    check.failure =
+        Error(error.what(),
+              "Install clang 14 or later, or build on another machine and copy the object.");
   }
-  check.failure =
-      Error("it is not in PATH",
-            "Install clang 14 or later, or build on another machine and copy the object.");
   return check;
 }
 

@@ -32,37 +32,41 @@ TEST(GuestCpus, ASparseListIsTraced) {
   EXPECT_THAT(cpus_in(result.out), ElementsAre(6, 0, 3));
 }
 
+// Entries made just as a CPU comes online may be counted as lost. Once the loader has been round
+// twice more it must have noticed, and then 500 entries, which fill three packets, must all come.
+constexpr const char* kOnceOnline =
+    "await=online cpu=5 count=500 await=seen count await=settled count=500";
+
+void expect_cpu_is_traced(const Process& loader, uint64_t made_before) {
+  write_file("online", "");
+  loader.wait_for_output(to_string(made_before + 500) + " ");
+  write_file("seen", "");
+  loader.wait_for_output(to_string(made_before + 501) + " ");
+  write_file("settled", "");
+  const std::string out = loader.wait().out;
+  EXPECT_TRUE(accounts_for(out, made_before + 1001));
+  EXPECT_TRUE(counts(out.substr(0, made_before * 100), 1, made_before));
+  EXPECT_TRUE(counts(out.substr(out.size() - 50'000), made_before + 502, made_before + 1001));
+}
+
 TEST(GuestCpus, OneThatGoesOffAndOnKeepsItsEntriesAndIsTracedAgain) {
-  const Process loader =
-      start_stbpf(run_say({},
-                          "width=100 await=go cpu=2 count=500 cpu=0 touch=left await=back cpu=2 "
-                          "count=500 await=settled count=500"));
+  const Setting five = set_online(5, true);
+  const Process loader = start_stbpf(run_say(
+      {}, std::string("width=100 await=go cpu=5 count=500 cpu=0 touch=left ") + kOnceOnline));
   loader.pause();
   write_file("go", "");
   ASSERT_TRUE(eventually([] { return exists("left"); }));
-  const Setting two = set_online(2, false);
+  five.set("0");
   loader.resume();
   loader.wait_for_output("\n500 ");
-  two.set("1");
-  write_file("back", "");
-  loader.wait_for_output("\n1000 ");
-  write_file("settled", "");
-  const Result result = loader.wait();
-  EXPECT_TRUE(accounts_for(result.out, 1500));
-  EXPECT_TRUE(counts(result.out.substr(0, 50'000), 1, 500));
-  EXPECT_TRUE(counts(result.out.substr(result.out.size() - 50'000), 1001, 1500));
+  five.set("1");
+  expect_cpu_is_traced(loader, 500);
 }
 
 TEST(GuestCpus, OneThatComesOnlineDuringARunIsTraced) {
-  const Process loader =
-      start_stbpf(run_say({}, "width=100 await=online cpu=5 count=500 await=settled count=500"));
+  const Process loader = start_stbpf(run_say({}, std::string("width=100 ") + kOnceOnline));
   const Setting five = set_online(5, true);
-  write_file("online", "");
-  loader.wait_for_output("500 ");
-  write_file("settled", "");
-  const Result result = loader.wait();
-  EXPECT_TRUE(accounts_for(result.out, 1000));
-  EXPECT_TRUE(counts(result.out.substr(result.out.size() - 50'000), 501, 1000));
+  expect_cpu_is_traced(loader, 0);
 }
 
 uint64_t free_memory() {
@@ -79,6 +83,7 @@ TEST(ManyCpus, FourOnlineOfManyPossibleStayWithinTheMemoryTotal) {
   const Result result = loader.wait();
   EXPECT_TRUE(exited(result, 0));
   EXPECT_TRUE(counts(result.out, 1, 100));
+  EXPECT_LE(read_json("stats")["buffer_bytes"].count(), 512 * kMiB);
 }
 
 TEST(ManyCpus, TheHighestIsTraced) {
@@ -97,12 +102,14 @@ TEST(GuestRights, BpfAndPerfmonAreEnough) {
   EXPECT_EQ(result.out, "1\n2\n3\n");
 }
 
-TEST(GuestRights, TheCommandDoesNotInheritThem) {
+TEST(GuestRights, TheyAreEnoughForARunningProcess) {
   const Setting paranoia(kParanoia, "2");
+  const Process target(talk("await=ready count"));
   const Result result = run_stbpf_as_nobody(
-      {"run", program("say"), "-o", "out", "--", "grep", "CapEff", "/proc/self/status"},
+      {"run", program("say"), "--ready-file", "ready", "--pid", to_string(target.pid())},
       tracing_capabilities);
-  EXPECT_EQ(result.out, "CapEff:\t0000000000000000\n");
+  EXPECT_TRUE(exited(result, 0));
+  EXPECT_EQ(result.out, "1\n");
 }
 
 TEST(GuestRights, DebiansStricterParanoiaIsNamed) {
