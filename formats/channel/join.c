@@ -15,6 +15,8 @@
 #define OWNERS_TO_CHECK 4
 /* A thread that found no lane looks again after this many nanoseconds. */
 #define BETWEEN_SEARCHES 20000000
+/* A process that got no channel waits this many times as long as it tried. */
+#define REST_AFTER_ATTEMPT 10
 
 int stbpf_channel_on;
 struct stbpf_process *stbpf_process;
@@ -47,12 +49,39 @@ __attribute__((constructor(101))) static void look_for_loader(void)
 			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (stbpf_process == MAP_FAILED ||
 	    madvise(stbpf_process, sizeof(*stbpf_process), MADV_WIPEONFORK)) {
-		stbpf_tell_loader(STBPF_REQUEST_GIVE_UP, errno);
+		stbpf_report_lost(errno, 1);
 	} else {
 		pthread_atfork(NULL, NULL, cover_interrupted_entry);
 		stbpf_channel_on = 1;
 	}
 	errno = saved_errno;
+}
+
+static void report_lost(struct stbpf_process *process)
+{
+	__u32 lost = __atomic_exchange_n(&process->unreported, 0, __ATOMIC_RELAXED);
+
+	if (lost && !stbpf_report_lost(__atomic_load_n(&process->error, __ATOMIC_RELAXED), lost))
+		__atomic_fetch_add(&process->unreported, lost, __ATOMIC_RELAXED);
+}
+
+__attribute__((destructor(101))) static void report_last_lost(void)
+{
+	if (stbpf_channel_enabled())
+		report_lost(stbpf_process);
+}
+
+void stbpf_count_miss(void)
+{
+	struct stbpf_process *process = stbpf_process;
+
+	if (stbpf_thread.channel) {
+		stbpf_count(&stbpf_thread.channel->no_lane, 1);
+		return;
+	}
+	__atomic_fetch_add(&process->unreported, 1, __ATOMIC_RELAXED);
+	if (__atomic_exchange_n(&process->report_due, false, __ATOMIC_RELAXED))
+		report_lost(process);
 }
 
 /* Held with signals blocked. A pthread mutex is not promised to work in a signal handler. */
@@ -92,9 +121,10 @@ static int map_channel(struct stbpf_process *process, int file)
 
 static bool open_channel(struct stbpf_process *process)
 {
+	__u64 start = stbpf_now(), end;
 	int file, error;
 
-	if (!stbpf_channel_enabled())
+	if (!stbpf_channel_enabled() || start < process->next_attempt)
 		return false;
 	error = stbpf_ask_loader(STBPF_REQUEST_CHANNEL, 0, &process->terms, &file);
 	/* The kernel drops a descriptor that the process has no room for. */
@@ -102,11 +132,17 @@ static bool open_channel(struct stbpf_process *process)
 		error = file < 0 ? EMFILE : map_channel(process, file);
 	if (file >= 0)
 		close(file);
-	if (!error)
+	if (!error) {
+		stbpf_count(&process->channel->no_lane,
+			    __atomic_exchange_n(&process->unreported, 0, __ATOMIC_RELAXED));
 		return true;
-	stbpf_stop_recording();
-	if (error != ECONNREFUSED)
-		stbpf_tell_loader(STBPF_REQUEST_GIVE_UP, error);
+	}
+	if (error == ECONNREFUSED)
+		stbpf_stop_recording();
+	end = stbpf_now();
+	process->next_attempt = end + (end - start) * REST_AFTER_ATTEMPT;
+	__atomic_store_n(&process->error, error, __ATOMIC_RELAXED);
+	__atomic_store_n(&process->report_due, error != ECONNREFUSED, __ATOMIC_RELAXED);
 	return false;
 }
 
@@ -200,8 +236,8 @@ struct stbpf_channel_lane *stbpf_find_lane(__u32 depth)
 	sigset_t all, before;
 	int cancel_state;
 
-	if (stbpf_thread_is_current() && stbpf_thread.channel &&
-	    (depth >= STBPF_DEPTH_MAX || stbpf_now() < stbpf_thread.next_search))
+	if (stbpf_thread_is_current() && (stbpf_now() < stbpf_thread.next_search ||
+					  (stbpf_thread.channel && depth >= STBPF_DEPTH_MAX)))
 		return NULL;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);

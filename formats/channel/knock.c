@@ -94,7 +94,7 @@ static int send_by_name(struct msghdr message, int flags)
 }
 
 /* With no `reply_to`, which is then -1, it does not wait for room at the door either. */
-static int knock(enum stbpf_request request, __u32 argument, int reply_to)
+static int knock(enum stbpf_request request, __u32 argument, __u32 lost, int reply_to)
 {
 	struct stbpf_knock knock = {
 		.version = STBPF_CHANNEL_VERSION,
@@ -103,6 +103,7 @@ static int knock(enum stbpf_request request, __u32 argument, int reply_to)
 								     : STBPF_LITTLE_ENDIAN,
 		.pointer_size = sizeof(void *),
 		.argument = argument,
+		.lost = lost,
 		.time = stbpf_now(),
 	};
 	struct iovec part = {&knock, sizeof(knock)};
@@ -166,7 +167,7 @@ int stbpf_ask_loader(enum stbpf_request request, __u32 argument, struct stbpf_re
 	*file = -1;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return errno;
-	error = knock(request, argument, ends[1]);
+	error = knock(request, argument, 0, ends[1]);
 	close(ends[1]);
 	if (!error)
 		error = receive(ends[0], reply, file);
@@ -174,13 +175,24 @@ int stbpf_ask_loader(enum stbpf_request request, __u32 argument, struct stbpf_re
 	return error;
 }
 
-void stbpf_tell_loader(enum stbpf_request request, __u32 argument)
+static bool tell_loader(enum stbpf_request request, __u32 argument, __u32 lost)
 {
 	int saved_errno = errno;
-	int cancel_state;
+	int cancel_state, error;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	knock(request, argument, -1);
+	error = knock(request, argument, lost, -1);
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved_errno;
+	return !error;
+}
+
+void stbpf_wake_loader(void)
+{
+	tell_loader(STBPF_REQUEST_COLLECT, 0, 0);
+}
+
+bool stbpf_report_lost(int error, __u32 lost)
+{
+	return tell_loader(STBPF_REQUEST_COUNT, error, lost);
 }

@@ -18,11 +18,11 @@
 #define stbpf_unlikely(condition) __builtin_expect(!!(condition), 0)
 
 /* i386 aligns a u64 to 4 bytes, and the compiler must know better to access one atomically. */
-STBPF_INLINE void stbpf_count(__u64 *counter)
+STBPF_INLINE void stbpf_count(__u64 *counter, __u32 more)
 {
 	typedef __u64 aligned __attribute__((aligned(8)));
 
-	__atomic_fetch_add((aligned *)counter, 1, __ATOMIC_RELEASE);
+	__atomic_fetch_add((aligned *)counter, more, __ATOMIC_RELEASE);
 }
 
 STBPF_INLINE __u64 stbpf_now(void)
@@ -45,8 +45,10 @@ bool stbpf_read_invitation(void);
 /* Waits for the reply. `file` gets its descriptor, or -1. Returns 0 or an error number. */
 int stbpf_ask_loader(enum stbpf_request request, __u32 argument, struct stbpf_reply *reply,
 		     int *file);
-/* Does not wait, and keeps errno. Stops recording if the loader has gone. */
-void stbpf_tell_loader(enum stbpf_request request, __u32 argument);
+
+/* These do not wait, and keep errno. They stop the recording if the loader has gone. */
+void stbpf_wake_loader(void);
+bool stbpf_report_lost(int error, __u32 lost);
 
 /* join.c: a channel for the process, and lanes for its threads. */
 
@@ -57,6 +59,12 @@ struct stbpf_process {
 	struct stbpf_channel *channel;
 	struct stbpf_reply terms;
 	__u32 next_to_check; /* the lane whose owner may have ended */
+
+	/* While attempts to get a channel fail. */
+	int error;
+	__u32 unreported; /* entries lost */
+	__u32 report_due;
+	__u64 next_attempt;
 };
 
 /* A thread has a lane for itself, and one for each signal handler that interrupts an entry. */
@@ -83,6 +91,8 @@ STBPF_INLINE bool stbpf_thread_is_current(void)
 
 /* Gives the thread a lane for `depth`, if there is one to be had. Keeps errno. */
 struct stbpf_channel_lane *stbpf_find_lane(__u32 depth);
+/* Counts an entry that got none. */
+void stbpf_count_miss(void);
 
 #pragma GCC visibility pop
 

@@ -36,7 +36,7 @@ enum stbpf_request {
 	STBPF_REQUEST_CHANNEL = 1,
 	STBPF_REQUEST_TID = 2,	   /* what the loader calls the thread `argument` */
 	STBPF_REQUEST_COLLECT = 3, /* blocks are filling faster than the loader's turn comes */
-	STBPF_REQUEST_GIVE_UP = 4, /* the error `argument` left the process with no channel */
+	STBPF_REQUEST_COUNT = 4,   /* the error `argument` has kept the process from a channel */
 };
 
 /* The first two requests carry one end of a SOCK_SEQPACKET pair, for the reply. */
@@ -47,6 +47,8 @@ struct stbpf_knock {
 	__u8 byte_order;
 	__u8 pointer_size;
 	__u32 argument;
+	__u32 lost; /* for STBPF_REQUEST_COUNT, entries since the last one */
+	__u32 reserved;
 	__u64 time; /* on the process's CLOCK_MONOTONIC */
 };
 

@@ -60,9 +60,9 @@ static __attribute__((noinline)) bool move_to_new_block(struct stbpf_channel *ch
 	if (!next) {
 		/* Not even a smaller entry may follow, so that a loss lies between two blocks. */
 		lane->room = 0;
-		stbpf_count(&lane->lost);
+		stbpf_count(&lane->lost, 1);
 		if (lane->lost % LOSSES_BETWEEN_KNOCKS == 0)
-			stbpf_tell_loader(STBPF_REQUEST_COLLECT, 0);
+			stbpf_wake_loader();
 		return false;
 	}
 	*stbpf_link_of(channel, lane, lane->published >> STBPF_BLOCK_SHIFT) = (struct stbpf_link){
@@ -72,7 +72,7 @@ static __attribute__((noinline)) bool move_to_new_block(struct stbpf_channel *ch
 	wake_after = __atomic_load_n(&channel->wake_after, __ATOMIC_RELAXED);
 	if (wake_after &&
 	    __atomic_add_fetch(&channel->filled, 1, __ATOMIC_RELAXED) % wake_after == 0)
-		stbpf_tell_loader(STBPF_REQUEST_COLLECT, 0);
+		stbpf_wake_loader();
 	return true;
 }
 
@@ -106,8 +106,7 @@ STBPF_INLINE struct entry open_entry(size_t size)
 	struct stbpf_channel_lane *lane = entry.lane;
 
 	if (stbpf_unlikely(!lane)) {
-		if (channel)
-			stbpf_count(&channel->no_lane);
+		stbpf_count_miss();
 		return entry;
 	}
 	if (stbpf_unlikely((lane->published & STBPF_FILL_MASK) + HEADERS + size +

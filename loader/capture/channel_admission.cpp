@@ -43,7 +43,8 @@ void ChannelAdmission::serve() {
     try {
       answer(*knock);
     } catch (const std::exception& error) {
-      turn_away(knock->pid, error.what());
+      // It will not ask again, and has lost at least the entry that it asked for.
+      count_lost(knock->pid, 1, error.what());
     }
   }
 }
@@ -67,8 +68,9 @@ void ChannelAdmission::answer(const Knock& knock) {
     return;
   }
   check_library(message);
-  if (message.request == STBPF_REQUEST_GIVE_UP) {
-    throw Error(error_text(static_cast<int>(message.argument)));
+  if (message.request == STBPF_REQUEST_COUNT) {
+    count_lost(knock.pid, message.lost, error_text(static_cast<int>(message.argument)));
+    return;
   }
   if (!peer || !knock.reply_to) {
     return;
@@ -122,12 +124,12 @@ bool ChannelAdmission::wait_for_adoption(Arrival arrival) {
   return !shut_;
 }
 
-void ChannelAdmission::turn_away(pid_t pid, const std::string& reason) {
-  tell_once("failure", fmt::format("process {} could not open its channel, so all its entries are "
-                                   "missing and count as one loss: {}",
-                                   pid, reason));
+void ChannelAdmission::count_lost(pid_t pid, uint32_t entries, const std::string& reason) {
+  tell_once(
+      "failure",
+      fmt::format("process {} could not open its channel, and is losing entries: {}", pid, reason));
   const std::scoped_lock lock(mutex_);
-  ++turned_away_;
+  lost_ += entries;
 }
 
 void ChannelAdmission::tell_once(const std::string& topic, const std::string& message) {
@@ -150,7 +152,7 @@ uint64_t ChannelAdmission::hand_over(size_t open_channels, const Adopt& adopt) {
     arrival_.reset();
     adopted_.notify_one();
   }
-  return std::exchange(turned_away_, 0);
+  return std::exchange(lost_, 0);
 }
 
 void ChannelAdmission::shut() {

@@ -32,7 +32,7 @@ class ChannelAdmission {
 
   // For the draining thread, which reads `open_channels`. Passes on the channel that a process is
   // waiting for, if any; the process may write once `adopt` has returned. Returns how many
-  // processes have had to do without a channel since the last call.
+  // entries processes with no channel have lost since the last call.
   uint64_t hand_over(size_t open_channels, const Adopt& adopt);
   void shut();
 
@@ -46,7 +46,7 @@ class ChannelAdmission {
   void admit(const Knock& knock, const ChannelPeer& peer);
   void admit_to_count(const Knock& knock);
   bool wait_for_adoption(Arrival arrival);
-  void turn_away(pid_t pid, const std::string& reason);
+  void count_lost(pid_t pid, uint32_t entries, const std::string& reason);
   void tell_once(const std::string& topic, const std::string& message);
   void wake() const;
 
@@ -60,7 +60,7 @@ class ChannelAdmission {
   std::mutex mutex_;
   std::condition_variable adopted_;
   std::optional<Arrival> arrival_;
-  uint64_t turned_away_ = 0;
+  uint64_t lost_ = 0;
   bool shut_ = false;
 };
 

@@ -115,7 +115,7 @@ uint64_t Feed::collect(std::vector<Packet>& packets, uint64_t now, bool last) {
 }
 
 void Feed::admit(ChannelRound& round) {
-  const uint64_t turned_away = admission_->hand_over(
+  const uint64_t lost = admission_->hand_over(
       channels_.size(), [&](const std::shared_ptr<ChannelMemory>& memory, ChannelOwner owner) {
         if (start_clock_) {
           std::exchange(start_clock_, nullptr)();
@@ -125,9 +125,9 @@ void Feed::admit(ChannelRound& round) {
             {memory, pid, {memory->data(), memory->blocks(), std::move(owner), round.floor}});
         share_out_blocks();
       });
-  if (turned_away != 0) {
+  if (lost != 0) {
     ChannelLane lane = lanes_.take(floor_);
-    lane.add_loss(turned_away, STBPF_LOSS_NO_LANE, floor_, round.packets);
+    lane.add_loss(lost, STBPF_LOSS_NO_LANE, floor_, round.packets);
     lanes_.give_back(std::move(lane));
   }
 }

@@ -301,10 +301,19 @@ TEST(Channels, AFullChannelCountsWhatItDropsAndRecovers) {
   EXPECT_EQ(found[found.size() - 10].number, 100'000U);
 }
 
-TEST(Channels, AProcessThatCannotJoinIsReported) {
+TEST(Channels, AProcessThatCannotJoinCountsItsEntries) {
   const Result result = run_stbpf(traced(marks("files=3 count=5")));
   EXPECT_TRUE(exited(result, 3));
   EXPECT_THAT(result.err, HasSubstr("could not open its channel"));
+  EXPECT_EQ(stat("lost"), 5U);
+}
+
+TEST(Channels, AProcessJoinsOnceItCan) {
+  const Result result =
+      run_stbpf(traced(marks("files=3 count=5 files=100 until_delivered"), {"-o", "out"}));
+  ASSERT_TRUE(exited(result, 3));
+  EXPECT_EQ(marks_in(contents("out")).at(0).number, stat("lost"));
+  EXPECT_EQ(stat("entries") + stat("lost"), std::stoull(result.out));
 }
 
 TEST(Channels, ProcessesPastTheLimitAreCounted) {

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -170,6 +171,11 @@ static void children(long processes)
 	wait_for_children();
 }
 
+static void handle(int signal, void (*handler)(int))
+{
+	sigaction(signal, &(struct sigaction){.sa_handler = handler}, NULL);
+}
+
 static void on_alarm(int signal __attribute__((unused)))
 {
 	put(MARK_HANDLER, handler_marks++);
@@ -180,17 +186,17 @@ static void under_alarms(long alarms)
 {
 	struct itimerval timer = {{0, 300}, {0, 300}};
 
-	signal(SIGALRM, on_alarm);
+	handle(SIGALRM, on_alarm);
 	setitimer(ITIMER_REAL, &timer, NULL);
 	while (__atomic_load_n(&handler_marks, __ATOMIC_RELAXED) < (unsigned long)alarms)
 		count(1);
-	signal(SIGALRM, SIG_IGN);
+	handle(SIGALRM, SIG_IGN);
 	printf("%u %u\n", next_number, handler_marks);
 }
 
 static void first_in_handler(long unused __attribute__((unused)))
 {
-	signal(SIGALRM, on_alarm);
+	handle(SIGALRM, on_alarm);
 	raise(SIGALRM);
 }
 
@@ -243,7 +249,7 @@ static void on_trap_wait(int signal __attribute__((unused)))
 
 static void hang_in_entry(long unused __attribute__((unused)))
 {
-	signal(SIGSEGV, on_trap_wait);
+	handle(SIGSEGV, on_trap_wait);
 	put_from_trap();
 }
 
@@ -265,7 +271,19 @@ static void close_descriptors(long unused __attribute__((unused)))
 
 static void limit_descriptors(long limit)
 {
-	require(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, limit}), "setrlimit");
+	require(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, 100}), "setrlimit");
+}
+
+/* Writes until the loader has put something in the file `out`, and prints how many that took. */
+static void until_delivered(long unused __attribute__((unused)))
+{
+	struct stat out;
+
+	while (!stat("out", &out) && !out.st_size) {
+		count(1);
+		usleep(1000);
+	}
+	printf("%u\n", next_number);
 }
 
 /* The later steps go on in a child, which the parent waits for. */
@@ -375,6 +393,7 @@ static const struct {
 	{"exec", exec_self},
 	{"prepare", prepare},
 	{"wait", wait_for_input},
+	{"until_delivered", until_delivered},
 	{"until_off", until_off},
 };
 

@@ -47,7 +47,7 @@ static void scribble(void)
 		for (int index = 0; index < 20; index++)
 			stbpf_channel_words(1, round, index);
 		block[random() % (lane->published & STBPF_FILL_MASK ?: 1)] = random();
-		stbpf_tell_loader(STBPF_REQUEST_COLLECT, 0);
+		stbpf_wake_loader();
 	}
 	for (size_t at = 0; at < STBPF_CHANNEL_SIZE(4); at++)
 		memory[at] = random();
