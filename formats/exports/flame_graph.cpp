@@ -19,7 +19,8 @@ constexpr int kHeaderHeight = 76;
 constexpr int kFooterHeight = 12;
 constexpr int kRowHeight = 18;
 constexpr double kNarrowestBox = 0.5;
-constexpr double kNarrowestLabel = 24;
+constexpr double kThinBox = 3;  // a tower of narrower ones does not make the page taller
+constexpr double kNarrowestLabel = 32;
 
 constexpr size_t kShades = 6;  // of each colour in flame_graph.css
 
@@ -92,7 +93,7 @@ class FlameGraph {
   void write() {
     uint32_t rows = 1;
     for (const Node& node : nodes_) {
-      rows = pixels(node) >= kNarrowestBox ? std::max(rows, node.depth + 1) : rows;
+      rows = pixels(node) >= kThinBox ? std::max(rows, node.depth + 2) : rows;
     }
     const int baseline = kHeaderHeight + static_cast<int>(rows) * kRowHeight;
     print(R"(<?xml version="1.0" encoding="UTF-8"?>
@@ -104,7 +105,7 @@ class FlameGraph {
 )",
           kWidth, baseline + kFooterHeight, kFlameGraphStyle, baseline);
     for (const Node& node : nodes_) {
-      if (pixels(node) >= kNarrowestBox) {
+      if (pixels(node) >= kNarrowestBox && node.depth < rows) {
         write_box(node);
       }
     }
@@ -141,7 +142,7 @@ class FlameGraph {
     const std::string name = xml(shown.name);
     print(R"(<svg class="{}{}" x="{:.3f}%" y="-{}" width="{:.3f}%" height="{}">)"
           R"(<title>{} ({:.2f}%)</title><rect width="100%" height="100%"/>)",
-          style_of(shown), pixels(node) < 3 ? " thin" : "", percent(node.start),
+          style_of(shown), pixels(node) < kThinBox ? " thin" : "", percent(node.start),
           (node.depth + 1) * kRowHeight, percent(node.weight), kRowHeight, name,
           percent(node.weight));
     if (pixels(node) >= kNarrowestLabel) {
@@ -171,8 +172,8 @@ class FlameGraph {
   void write_data() {
     const Hint unit = profile_.measure.unit;
     print(R"(<metadata id="data">{{"rowHeight":{},"headerHeight":{},"narrowestBox":{},)"
-          R"("narrowestLabel":{},"unit":"{}","frames":[)",
-          kRowHeight, kHeaderHeight, kNarrowestBox, kNarrowestLabel,
+          R"("thinBox":{},"narrowestLabel":{},"unit":"{}","frames":[)",
+          kRowHeight, kHeaderHeight, kNarrowestBox, kThinBox, kNarrowestLabel,
           profile_.measure.field.empty() ? "samples" : hint_name(unit));
     TextBuffer json;
     TextBuffer escaped;

@@ -59,14 +59,15 @@ function share(weight) {
 
 function describe(node) {
   const { name, module } = node.frame;
-  return `${name}${module ? ` in ${module}` : ""}: ${share(node.weight)}; itself ${amount(node.self)}`;
+  const place = module ? ` in ${module}` : "";
+  return `${name}${place}: ${share(node.weight)}; itself ${amount(node.self)}`;
 }
 
 function drawBox(node, left, width, pixels) {
   const classes = [node.frame.style];
   if (node.depth < zoomed.depth) classes.push("caller");
   if (node.frame.match) classes.push("match");
-  if (pixels < 3) classes.push("thin");
+  if (pixels < data.thinBox) classes.push("thin");
   const box = add(chart, SVG, "svg", {
     class: classes.join(" "),
     x: `${100 * left}%`,
@@ -100,7 +101,7 @@ function draw() {
     const width = node.weight / zoomed.weight;
     if (width * pageWidth >= data.narrowestBox) {
       drawBox(node, (node.start - zoomed.start) / zoomed.weight, width, width * pageWidth);
-      rows = Math.max(rows, node.depth + 1);
+      if (width * pageWidth >= data.thinBox) rows = Math.max(rows, node.depth + 2);
       ++index;
     } else {
       index = node.end;
