@@ -92,8 +92,10 @@ Totals totals_from_json(const Json& json, Contents contents) {
   Totals totals;
   totals.tally.entries = count_at(json, "entries");
   for (int cause = STBPF_LOSS_NONE + 1; cause < STBPF_LOSS_CAUSES; ++cause) {
-    totals.tally.lost_by_cause.at(cause) =
-        count_at(json.at("lost_by_cause"), loss_cause_name(static_cast<LossCause>(cause)));
+    const Json& causes = json.at("lost_by_cause");
+    const std::string_view name = loss_cause_name(static_cast<LossCause>(cause));
+    // An older writer may know fewer causes.
+    totals.tally.lost_by_cause.at(cause) = causes.contains(name) ? count_at(causes, name) : 0;
   }
   totals.tally.unreadable = count_at(json, "unreadable");
   totals.tally.cut = count_at(json, "cut");

@@ -64,7 +64,7 @@ Bytes PacketFilesWriter::store(Bytes entries, uint8_t* to, PacketHeader& header)
     }
   }
   header.compression = STBPF_COMPRESSION_NONE;
-  std::ranges::copy(entries, to);
+  std::copy(entries.begin(), entries.end(), to);  // std::ranges::copy() would go byte by byte
   return {to, entries.size()};
 }
 
