@@ -20,18 +20,27 @@ Targets::Targets(const CaptureOptions& options, const SharedMaps& maps, const Ho
   }
   if (!options.command.empty()) {
     // Channels are merged by time, which the kernel's entries may not have needed so far.
-    channels_ = make_channel_feed(options.buffer_size, [&maps] { shared(maps.control().timed) = 1; });
-    command_.emplace(CommandLine{
-        .file = find_executable(options.command.front()),
-        .arguments = options.command,
-        .user = options.user ? std::optional(find_user(*options.user)) : std::nullopt,
-        .environment = {channels_->environment()},
-        .inherited = {channels_->inherited_descriptor()},
-        .output_to_error = keep_output});
+    channels_ =
+        make_channel_feed(options.buffer_size, [&maps] { shared(maps.control().timed) = 1; });
+    command_.emplace(
+        CommandLine{.file = find_executable(options.command.front()),
+                    .arguments = options.command,
+                    .user = options.user ? std::optional(find_user(*options.user)) : std::nullopt,
+                    .environment = {channels_->environment()},
+                    .inherited = {channels_->inherited_descriptor()},
+                    .output_to_error = keep_output});
     channels_->set_command(command_->pid());
   }
   // Only now, so that the command keeps the limits that it was given.
   raise_limits();
+}
+
+std::vector<pid_t> Targets::processes() const {
+  std::vector<pid_t> all = pids_;
+  if (command_) {
+    all.push_back(command_->pid());
+  }
+  return all;
 }
 
 void Targets::start() {

@@ -17,12 +17,15 @@ class Targets {
  public:
   // Forks the command, which waits for start(). With `keep_output`, the command's standard output
   // goes to standard error.
-  Targets(const CaptureOptions& options, const SharedMaps& maps, const Hooks& hooks, bool keep_output);
+  Targets(const CaptureOptions& options, const SharedMaps& maps, const Hooks& hooks,
+          bool keep_output);
 
   // 0 if there is no command.
   pid_t command_pid() const { return command_ ? command_->pid() : 0; }
   // Those of --pid, and the descendants that they had.
   const std::vector<pid_t>& pids() const { return pids_; }
+  // Those, and the command.
+  std::vector<pid_t> processes() const;
   const std::optional<Cgroup>& cgroup() const { return cgroup_; }
   // Null if there is no command.
   PacketFeed* channels() const { return channels_.get(); }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "formats/base/diagnostics.h"
 #include "formats/base/kernel_time.h"
 #include "loader/kernel/cpus.h"
 #include "loader/kernel/rights.h"
@@ -10,12 +11,14 @@ namespace stbpf {
 namespace {
 
 bool names_targets(const CaptureOptions& options) {
-  return !options.all_tasks && (!options.command.empty() || !options.pids.empty() || options.cgroup);
+  return !options.all_tasks &&
+         (!options.command.empty() || !options.pids.empty() || options.cgroup);
 }
 
 HeaderNeeds all_needs(const Programs& programs, HeaderNeeds needs, stbpf_order order) {
   const bool raw_header = order == STBPF_ORDER_PER_CPU && programs.uses(STBPF_MARK_RAW_HEADER);
-  return {.time = needs.time || raw_header || order == STBPF_ORDER_CLOCK, .task = needs.task || raw_header};
+  return {.time = needs.time || raw_header || order == STBPF_ORDER_CLOCK,
+          .task = needs.task || raw_header};
 }
 
 MemoryPlan checked_plan(const CaptureOptions& options) {
@@ -28,7 +31,8 @@ MemoryPlan checked_plan(const CaptureOptions& options) {
   return plan;
 }
 
-std::optional<CpuBuffers> make_flight_buffers(const SharedMaps& maps, const CaptureOptions& options) {
+std::optional<CpuBuffers> make_flight_buffers(const SharedMaps& maps,
+                                              const CaptureOptions& options) {
   if (!options.flight) {
     return std::nullopt;
   }
@@ -42,7 +46,8 @@ stbpf_order check_capture(Programs& programs, const CaptureOptions& options) {
   for (const ObjectFile& object : programs.objects()) {
     if (names_targets(options) && object.code().ignores_targets()) {
       throw UsageError(
-          fmt::format("{} never tests for targets, so it would trace the whole system", object.name()),
+          fmt::format("{} never tests for targets, so it would trace the whole system",
+                      object.name()),
           "Pass --all-tasks if that is what you want; or use STBPF_ENTRY or stbpf_is_target().");
     }
   }
@@ -86,9 +91,9 @@ Tracing::Tracing(Programs& programs, const CaptureOptions& options, const Output
     feeds_.push_back(summaries_.get());
   }
   programs_.run_once(kBeginFunction);
+  const bool by_process = names_targets(options) && !options.cgroup;
   Attachments& attachments = attachments_.emplace(
-      options.frequency,
-      ProcessScope{targets_.command_pid(), targets_.pids(), !names_targets(options) || options.cgroup});
+      options.frequency, by_process ? targets_.processes() : std::vector<pid_t>());
   for (const AttachPoint& point : programs_.points()) {
     attachments.attach(point);
   }
@@ -106,7 +111,8 @@ stbpf_config Tracing::make_config(const HeaderNeeds& needs) const {
   return config;
 }
 
-std::optional<MappingTracker> Tracing::make_tracker(const Programs& programs, MappingHistory& history) {
+std::optional<MappingTracker> Tracing::make_tracker(const Programs& programs,
+                                                    MappingHistory& history) {
   const TrackedCode tracked{
       .kernel = programs.has_code_addresses(STBPF_SPACE_KERNEL),
       .user = programs.has_code_addresses(STBPF_SPACE_USER),
@@ -130,6 +136,12 @@ std::vector<int> Tracing::wake_descriptors() const {
 
 void Tracing::tend() {
   maps_.answer_doorbell();
+  if (shared(maps_.control().gained_privilege) != 0 && attachments_ &&
+      attachments_->widen_user_probes()) {
+    tell(
+        "a target ran a set-id program, which sheds user probes, so they are now in every process; "
+        "that program's first calls may have been missed");
+  }
   const uint64_t changes = shared(maps_.control().cpu_changes);
   if (std::exchange(cpu_changes_, changes) == changes) {
     return;
@@ -170,7 +182,8 @@ void Tracing::stop_probes() {
 }
 
 Shortfalls Tracing::shortfalls() const {
-  return {.missed = programs_.missed_runs() + hooks_.missed_runs(), .full_maps = summaries_->full_maps()};
+  return {.missed = programs_.missed_runs() + hooks_.missed_runs(),
+          .full_maps = summaries_->full_maps()};
 }
 
 uint64_t Tracing::kernel_memory() const {

@@ -48,7 +48,7 @@ class Tracing {
 
   // When one of these is readable, it is time for a round.
   std::vector<int> wake_descriptors() const;
-  // Answers the doorbell, and mends what a CPU's going or coming has broken.
+  // Answers the doorbell, and mends the probes and buffers that the kernel has dropped.
   void tend();
   // Appends what channels and summaries have, and gives their time floor. It also notes what code
   // the targets have mapped, so call it after collecting the kernel's packets.

@@ -34,14 +34,16 @@ void prepare_to_load(const AttachPoint& point);
 // Probes that are attached. They are detached when it ends.
 class Attachments {
  public:
-  Attachments(uint64_t frequency, ProcessScope scope)
-      : frequency_(frequency), user_probes_(std::move(scope)) {}
+  // User probes go in `processes` and their descendants, or with none, in every process.
+  Attachments(uint64_t frequency, std::vector<pid_t> processes)
+      : frequency_(frequency), user_probes_(std::move(processes)) {}
 
   // Throws an Error that names the probe and its target.
   void attach(const AttachPoint& point);
 
   // Call it when CPUs have gone offline or come online.
   void reconnect();
+  bool widen_user_probes() { return user_probes_.widen(); }
 
  private:
   bool attach_in_kernel(const AttachPoint& point);

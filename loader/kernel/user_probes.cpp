@@ -1,13 +1,32 @@
 #include "loader/kernel/user_probes.h"
 
 #include <fmt/format.h>
+#include <sys/syscall.h>
 
 #include <cstdlib>
+#include <memory>
 
 #include "formats/base/error.h"
 
 namespace stbpf {
 namespace {
+
+// Set while libbpf attaches a user probe.
+thread_local ScopedUprobes* redirection = nullptr;
+
+// The event to use in place of the one that libbpf asks for, if any.
+std::optional<Descriptor> redirect(const perf_event_attr& attributes) noexcept {
+  ScopedUprobes* scoped = std::exchange(redirection, nullptr);
+  std::optional<Descriptor> event;
+  try {
+    // Only a uprobe has a path in config1.
+    event = attributes.uprobe_path != 0 ? scoped->open(attributes) : std::nullopt;
+  } catch (const std::exception&) {
+    // Nothing may be thrown through libbpf. Its own event is as right, if dearer for bystanders.
+  }
+  redirection = scoped;
+  return event;
+}
 
 // Takes the last part off `target`. The file's path may hold colons of its own.
 std::string take_last_part(std::string& target, std::string_view form) {
@@ -43,6 +62,10 @@ std::pair<std::string, uint64_t> split_offset(std::string_view place) {
 }
 
 bool UserProbes::attach(bpf_program* program, std::string_view kind, const std::string& target) {
+  if (!processes_.empty()) {
+    redirection = scoped_ ? &*scoped_ : &scoped_.emplace(processes_);
+  }
+  const std::shared_ptr<void> restore(nullptr, [](void*) { redirection = nullptr; });
   std::string file = target;
   if (kind == "usdt") {
     const std::string name = take_last_part(file, "FILE:PROVIDER:NAME");
@@ -54,9 +77,25 @@ bool UserProbes::attach(bpf_program* program, std::string_view kind, const std::
     auto options = libbpf_options<bpf_uprobe_opts>();
     options.func_name = function.c_str();
     options.retprobe = kind.starts_with("uret");
-    links_.emplace_back(bpf_program__attach_uprobe_opts(program, -1, file.c_str(), offset, &options));
+    links_.emplace_back(
+        bpf_program__attach_uprobe_opts(program, -1, file.c_str(), offset, &options));
   }
   return links_.back() != nullptr;
 }
 
 }  // namespace stbpf
+
+// libbpf finds functions and USDT sites, and has no way to hand over what it found but to open a
+// perf event. The linker sends its system calls through here (--wrap), to catch that one.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" long __real_syscall(long number, ...);
+
+extern "C" long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f) {
+  if (number == SYS_perf_event_open && stbpf::redirection != nullptr) {
+    if (auto event = stbpf::redirect(*reinterpret_cast<const perf_event_attr*>(a))) {
+      return event->release();
+    }
+  }
+  return __real_syscall(number, a, b, c, d, e, f);
+}
+// NOLINTEND(readability-identifier-naming)

@@ -7,15 +7,9 @@
 #include <vector>
 
 #include "loader/kernel/libbpf.h"
+#include "loader/kernel/scoped_uprobes.h"
 
 namespace stbpf {
-
-// The processes that must hit a probe in user code. Their later descendants must too.
-struct ProcessScope {
-  pid_t held_command = 0;   // forked, and yet to exec
-  std::vector<pid_t> pids;  // with their present descendants
-  bool everywhere = false;  // targets are not named by process alone
-};
 
 // Whether it is uprobe, uretprobe or usdt.
 bool is_user_probe(std::string_view kind);
@@ -26,14 +20,19 @@ std::pair<std::string, uint64_t> split_offset(std::string_view place);
 // Probes in user code. They are detached when it ends.
 class UserProbes {
  public:
-  explicit UserProbes(ProcessScope scope) : scope_(std::move(scope)) {}
+  // The probes go in `processes` and their descendants, or with none, in every process.
+  explicit UserProbes(std::vector<pid_t> processes) : processes_(std::move(processes)) {}
 
   // `target` is FILE:FUNCTION[+OFFSET], or FILE:PROVIDER:NAME for usdt. False, with errno set, if
   // libbpf or the kernel refuses.
   bool attach(bpf_program* program, std::string_view kind, const std::string& target);
 
+  // Puts them in every process after all. False if they were already.
+  bool widen() { return scoped_ && scoped_->widen(); }
+
  private:
-  ProcessScope scope_;
+  std::vector<pid_t> processes_;
+  std::optional<ScopedUprobes> scoped_;
   std::vector<Libbpf<bpf_link>> links_;
 };
 
