@@ -48,11 +48,15 @@ TEST(UserProbes, ReachWhatAnEarlierThreadOfARunningProcessStarts) {
 }
 
 TEST(UserProbes, StayInADescendantWhoseChildrenShareItsCpu) {
-  write_file("orders", "fcfcfcfcfc");
+  std::string orders;
+  while (orders.size() < scaled(400)) {
+    orders += "fc";
+  }
+  write_file("orders", orders);
   const std::string script =
       "(sleep 0.1; exec taskset 1 " + workload("patched") + " alone <orders) & sleep 0.3; wait";
   EXPECT_TRUE(exited(run_stbpf(run_hits() + Arguments{"--", "sh", "-c", script}), 0));
-  EXPECT_EQ(contents("hits"), "!!!!!!!!!!");
+  EXPECT_EQ(contents("hits"), std::string(orders.size(), '!'));
 }
 
 TEST(GuestUserProbes, FollowASetUidProgram) {
