@@ -53,6 +53,16 @@ class Ledger {
     counted = packet.header.end.entries;
   }
 
+  // Counts what came after each lane's last saved entry. No probe may be running.
+  void close(const SharedMaps& maps) {
+    for (uint32_t cpu = 0; cpu < maps.cpu_limit(); ++cpu) {
+      for (uint32_t index = 0; index < maps.lanes(); ++index) {
+        const stbpf_lane& lane = maps.lane(cpu, index);
+        totals_.overwritten += lane.position.entries - counted_[lane_id(lane.packet)];
+      }
+    }
+  }
+
   FlightTotals& totals() { return totals_; }
 
  private:
@@ -83,6 +93,7 @@ class Flight {
     vigil_.keep_up([&] { collect_feeds(false); }, [&] { tracing_.stop_probes(); });
     save(true);
     writer_.finish();
+    ledger_.close(tracing_.maps());
 
     FlightTotals& totals = ledger_.totals();
     totals.suppressed = shared(tracing_.maps().control().snapshot_requests) - programs_.taken() +

@@ -111,6 +111,7 @@ void CpuBuffers::connect(uint32_t cpu, int event) const {
 
 // A CPU that is left with no buffer loses its full packets, and they are counted.
 void CpuBuffers::reconnect() {
+  std::vector<Descriptor> replaced;
   for (const uint32_t cpu : online_cpus()) {
     if (!buffers_.contains(cpu)) {
       if (add_buffer(cpu) && buffers_.contains(cpu)) {
@@ -122,13 +123,11 @@ void CpuBuffers::reconnect() {
     Descriptor event = open_event(cpu);
     if (event && ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, buffer.ring.fd()) == 0) {
       connect(cpu, event.get());
-      if (buffer.replacement) {
-        // A probe may be about to send to the event that is closed next.
-        wait_for_running_programs();
-      }
-      buffer.replacement = std::move(event);
+      replaced.push_back(std::exchange(buffer.replacement, std::move(event)));
     }
   }
+  // A probe may be about to send to one of the events that are closed on return.
+  wait_for_running_programs();
 }
 
 void CpuBuffers::peek(std::vector<Packet>& packets) {
