@@ -28,6 +28,9 @@ foreach(part base wire merge schema symbols btf decode render trace exports obje
     compile_for_fuzzing(${source} -I${generated})
   endforeach()
 endforeach()
+foreach(source loader/capture/channel_lane loader/capture/channel_reader tests/fuzz/channel)
+  compile_for_fuzzing(${PROJECT_SOURCE_DIR}/${source}.cpp)
+endforeach()
 compile_for_fuzzing(${CMAKE_CURRENT_SOURCE_DIR}/fuzzer.cpp
   "-DSTBPF_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 
@@ -38,11 +41,11 @@ add_custom_command(OUTPUT fuzzer
 add_custom_target(fuzzers ALL DEPENDS fuzzer)
 
 # It lets the linter see the targets.
-add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzzer.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL channel.cpp fuzzer.cpp)
 target_link_libraries(fuzz_targets PRIVATE stbpf_trace)
 target_compile_definitions(fuzz_targets PRIVATE STBPF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-foreach(target trace metadata systemtap object format symbols kallsyms)
+foreach(target trace metadata systemtap object format symbols kallsyms channel)
   add_test(NAME fuzz_${target} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${target})
   set_tests_properties(fuzz_${target} PROPERTIES
     LABELS fuzz ENVIRONMENT FUZZER=${CMAKE_CURRENT_BINARY_DIR}/fuzzer)

@@ -15,6 +15,7 @@
 #include "loader/object/parameters.h"
 #include "loader/object/sites.h"
 #include "loader/object/source_lines.h"
+#include "tests/fuzz/channel.h"
 
 namespace stbpf {
 namespace {
@@ -171,9 +172,9 @@ using Target = void (*)(Bytes);
 
 Target chosen_target() {
   const std::map<std::string_view, Target> targets{
-      {"trace", fuzz_trace},      {"metadata", fuzz_metadata}, {"systemtap", fuzz_systemtap},
-      {"object", fuzz_object},    {"format", fuzz_format},     {"symbols", exercise_saved_symbols},
-      {"kallsyms", fuzz_kallsyms}};
+      {"trace", fuzz_trace},       {"metadata", fuzz_metadata}, {"systemtap", fuzz_systemtap},
+      {"object", fuzz_object},     {"format", fuzz_format},     {"symbols", exercise_saved_symbols},
+      {"kallsyms", fuzz_kallsyms}, {"channel", fuzz_channel}};
   const char* name = std::getenv("STBPF_FUZZ");
   const auto found = targets.find(name != nullptr ? name : "");
   if (found == targets.end()) {
