@@ -12,6 +12,7 @@
 #include "formats/render/renderer.h"
 #include "formats/symbols/saved_symbols.h"
 #include "formats/symbols/symbol_format.h"
+#include "formats/trace/metadata.h"
 #include "formats/trace/reading.h"
 
 namespace stbpf {
@@ -75,7 +76,7 @@ fs::file_type type_of(const Path& path) {
 
 // Other tools call their files metadata.json too.
 bool has_own_metadata(const Path& directory) {
-  return start_of_file(directory / kMetadataFile).find("\"stbpf\"") != std::string::npos;
+  return start_of_file(directory / kMetadataFile).find(kMetadataMark) != std::string::npos;
 }
 
 // One that a kill left empty is stbpf's too.
@@ -108,6 +109,21 @@ void remove_own_files(const Path& directory) {
       throw system_error("cannot remove " + file.string());
     }
   }
+}
+
+// Someone may number separate traces as stbpf numbers pieces.
+bool is_separate_trace(const Path& numbered) {
+  try {
+    return load_metadata(numbered).number == 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::vector<Path> own_pieces(const Path& directory) {
+  std::vector<Path> pieces = numbered_traces(directory);
+  std::erase_if(pieces, is_separate_trace);
+  return pieces;
 }
 
 void check_writable(const Path& directory, const std::string& what) {
@@ -169,7 +185,7 @@ void check_trace_directory(const Path& directory, bool force) {
                   "Choose another directory.");
     }
   }
-  if (!force && (!own_files(directory).empty() || !numbered_traces(directory).empty())) {
+  if (!force && (!own_files(directory).empty() || !own_pieces(directory).empty())) {
     throw Error(name + " already holds a trace or a raw dump",
                 "Choose another name, or add --force to replace it.");
   }
@@ -178,7 +194,7 @@ void check_trace_directory(const Path& directory, bool force) {
 void create_trace_directory(const Path& directory, bool force) {
   check_trace_directory(directory, force);
   if (!create_private_directory(directory)) {
-    std::ranges::for_each(numbered_traces(directory), remove_piece);
+    std::ranges::for_each(own_pieces(directory), remove_piece);
     remove_own_files(directory);
   }
 }

@@ -81,7 +81,9 @@ Selection::Selection(const Filter& filter, const Metadata& metadata)
 }
 
 bool Selection::wants(const PacketHeader& header) const {
-  return header.end.time >= since_ && header.start.time <= until_ && allows(cpus_, header.cpu);
+  // Entries that had no lane were lost at no known time.
+  const bool late_enough = header.end.time >= since_ || header.lane == STBPF_NO_LANE;
+  return late_enough && header.start.time <= until_ && allows(cpus_, header.cpu);
 }
 
 bool Selection::ends_at(const PacketHeader& header) const {

@@ -31,6 +31,11 @@ TraceWriter::TraceWriter(Path directory, Metadata metadata, const TraceOptions& 
   metadata_.contents = options.snapshots          ? Contents::snapshot
                        : options.rotate_size != 0 ? Contents::piece
                                                   : Contents::trace;
+  if (metadata_.contents != Contents::trace && !numbered_traces(directory_).empty()) {
+    throw Error(
+        directory_.string() + " holds separate traces with the names that pieces would take",
+        "Choose another directory.");
+  }
   if (!options.snapshots) {
     begin_piece();
   }
@@ -141,7 +146,9 @@ void TraceWriter::begin_piece() {
   if (pieces_removed() != 0) {
     remove_piece(piece_path(pieces_removed()));
   }
-  create_private_directory(path);
+  if (metadata_.number != 0) {
+    create_trace_directory(path, false);
+  }
   metadata_.first_serial = serial_;
   metadata_.totals.reset();
   earlier_tally_ += std::exchange(piece_tally_, {});

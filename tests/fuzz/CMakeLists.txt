@@ -2,7 +2,8 @@
 # under ASan and UBSan. Not optimising keeps that quick.
 
 set(flags --driver-mode=g++ -std=gnu++20 -O0 -gline-tables-only -D_GLIBCXX_ASSERTIONS
-  -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+  -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+  -fsanitize-coverage-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/unguided.txt)
 set(compile ${CMAKE_CXX_COMPILER_LAUNCHER} ${STBPF_CLANG} ${flags}
   -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/bpf/include)
 

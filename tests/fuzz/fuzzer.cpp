@@ -82,9 +82,15 @@ std::vector<uint8_t> with_checksums(Bytes input, const TraceId& id) {
   return bytes;
 }
 
-// A trace's packets: as its only file, as a stray one, or as two snapshots that overlap.
+// A trace's packets: as a stray file, as one snapshot, or as two that may overlap.
 void fuzz_trace(Bytes input) {
-  static const Metadata sample = load_metadata(kSample);
+  static const Metadata sample = [] {
+    Metadata metadata = load_metadata(kSample);
+    metadata.contents = Contents::snapshot;
+    metadata.number = 1;
+    return metadata;
+  }();
+  static const std::string snapshot_metadata = metadata_to_json(sample);
   const std::vector<uint8_t> bytes = with_checksums(input, sample.id);
   if (input.size() % 5 == 0) {
     write_file("stray", bytes);
@@ -92,16 +98,13 @@ void fuzz_trace(Bytes input) {
     return;
   }
   create_trace_directory("trace", true);
-  const bool snapshots = input.size() % 5 == 1;
-  Metadata metadata = sample;
-  metadata.contents = snapshots ? Contents::snapshot : Contents::trace;
   const size_t second = as_text(bytes).find(STBPF_PACKET_MAGIC, bytes.size() / 2);
-  const size_t split = snapshots ? std::min(second, bytes.size()) : bytes.size();
+  const size_t split = input.size() % 5 == 1 ? std::min(second, bytes.size()) : bytes.size();
   for (const auto& [name, part] : {std::pair(Path("trace/1"), Bytes(bytes).first(split)),
                                    {"trace/2", Bytes(bytes).subspan(split)}}) {
     if (!part.empty()) {
       create_private_directory(name);
-      save_metadata(metadata, name);
+      write_file(name / kMetadataFile, as_bytes(snapshot_metadata));
       copy(kSample / kSymbolsFile, name);
       write_file(name / packet_file_name(0), part);
     }

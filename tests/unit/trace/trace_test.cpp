@@ -205,6 +205,13 @@ TEST_F(Filters, KeepTheLossesWithinTheirRange) {
   write_trace("t", sample.metadata(), packets);
   EXPECT_EQ(read_all({"t"}, {.since = Sample::kWallStart + 650'000}).lost, 100);
   EXPECT_EQ(read_all({"t"}, {.pids = {100}}).lost, 200);
+
+  PacketHeader no_lane = new_packet_header(STBPF_ORDER_SEQUENCE, 0, STBPF_NO_LANE);
+  no_lane.loss_cause = STBPF_LOSS_NO_LANE;
+  no_lane.end = {3, UINT64_MAX, 0};
+  packets.push_back({no_lane, nullptr, nullptr});
+  write_trace("t", sample.metadata(), packets);
+  EXPECT_EQ(read_all({"t"}, {.since = Sample::kWallStart + 650'000}).lost, 103);
 }
 
 TEST(Moments, AreDurationsFromTheStartOrTimesOfDay) {
@@ -319,10 +326,18 @@ TEST_F(Directory, IsReplacedOnlyByForceWhichSparesOtherFiles) {
   EXPECT_THAT(names_in("t/77"), ElementsAre("metadata.json"));
 }
 
+TEST_F(Directory, KeepsASeparateTraceThatHasANumberForAName) {
+  fs::create_directory("runs");
+  Sample().write("runs/1");
+  EXPECT_THAT([] { Sample().write("runs", {.snapshots = true}); }, FailsWith("separate traces"));
+  Sample{.entries = 5}.write("runs");
+  expect_whole(read_all({"runs/1"}), from_to(1, 1000));
+}
+
 TEST_F(Directory, IsRefusedIfAnotherToolsFileIsInTheWay) {
   for (const char* name : {"metadata.json", "symbols"}) {
     fs::create_directory("d");
-    write_file(Path("d") / name, "{\"name\": \"mine\"}");
+    write_file(Path("d") / name, "{\"name\": \"stbpf\"}");
     EXPECT_THAT([] { create_trace_directory("d", true); }, FailsWith("did not write"));
     EXPECT_THAT(names_in("d"), ElementsAre(name));
     fs::remove_all("d");
