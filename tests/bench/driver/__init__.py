@@ -1,0 +1,1 @@
+"""The driver of scripts/bench. docs/performance.md describes its method."""

@@ -1,0 +1,114 @@
+"""The rows of the bundled programs, each with a workload that keeps it busy."""
+
+from .lab import BUILT, CHECKOUT
+from .live import Live, peer
+from .loads import KIB
+from .table import MICROSECONDS, MILLISECONDS, NANOSECONDS, Row, Section, Unit, at_most
+from .tracers import Bundled, Load, Strace, Tracer, Untraced
+
+
+def bundled_programs() -> Section:
+    def beside_untraced(name: str, unit: Unit, tracer: Tracer, load: Load) -> Row:
+        return Row(name, unit, Live(tracer, load), peer("untraced", Untraced(), load))
+
+    def command(*words: str, calls: int = 1) -> Load:
+        return Load("command", calls, command=words)
+
+    calls, switches = Load("getppid", 400_000), Load("switch", 30_000)
+    syscalls = Bundled(("syscalls",), b"getppid")
+    compile_it = command(
+        "cc",
+        "-O2",
+        "-D_GNU_SOURCE",
+        "-S",
+        "-o",
+        "/dev/null",
+        str(CHECKOUT / "tests/bench/workload/timing.c"),
+        calls=3,
+    )
+    find = command("find", "/usr/include", "-size", "+1G", calls=3)
+    return Section(
+        "Bundled programs: time of each operation",
+        [
+            Row(
+                "syscalls: time added to a call",
+                NANOSECONDS,
+                Live(syscalls, calls),
+                peer("strace", Strace(), Load("getppid", 20_000)),
+                at_most(0.05),
+                baseline=Live(Untraced(), calls),
+            ),
+            beside_untraced("syscalls: getppid", NANOSECONDS, syscalls, calls),
+            beside_untraced(
+                "syscalls: a find", MILLISECONDS, Bundled(("syscalls",), b"getdents64"), find
+            ),
+            beside_untraced(
+                "syscalls: a compile", MILLISECONDS, Bundled(("syscalls",), b"timing.c"), compile_it
+            ),
+            beside_untraced(
+                "profile: a compile", MILLISECONDS, Bundled(("profile",), b"cc1", False), compile_it
+            ),
+            beside_untraced(
+                "opens: open and close",
+                NANOSECONDS,
+                Bundled(("opens",), b"os-release"),
+                Load("open", 100_000),
+            ),
+            beside_untraced(
+                "execs: running true",
+                MICROSECONDS,
+                Bundled(("execs",), b"true"),
+                command("true", calls=200),
+            ),
+            beside_untraced(
+                "sched: two switches", NANOSECONDS, Bundled(("sched",), b"\n"), switches
+            ),
+            beside_untraced(
+                "runqueue: two switches",
+                NANOSECONDS,
+                Bundled(("runqueue",), b"\n", False),
+                switches,
+            ),
+            beside_untraced(
+                "offcpu: two switches",
+                NANOSECONDS,
+                Bundled(("offcpu",), b"round_trip", False),
+                switches,
+            ),
+            beside_untraced(
+                "blockio: a direct write",
+                MICROSECONDS,
+                Bundled(("blockio",), b"\n"),
+                Load("disk", 1_000),
+            ),
+            beside_untraced(
+                "tcp: a loopback connection",
+                MICROSECONDS,
+                Bundled(("tcp",), b"127.0.0.1"),
+                Load("connect", 3_000),
+            ),
+            beside_untraced(
+                "payload: a read of 4 KiB",
+                NANOSECONDS,
+                Bundled(("payload", "--set", "fd=0"), bytes(4 * KIB)),
+                Load("read", 3_000),
+            ),
+            beside_untraced(
+                "funclatency: a call",
+                NANOSECONDS,
+                Bundled(
+                    ("funclatency", "--attach", f"funclatency={BUILT}/workload:call_getppid"),
+                    b"\n",
+                    False,
+                ),
+                Load("getppid", 50_000),
+            ),
+            beside_untraced(
+                "lkst: getppid", NANOSECONDS, Bundled(("lkst",), b"\0"), Load("getppid", 100_000)
+            ),
+        ],
+    )
+
+
+def sections() -> list[Section]:
+    return [bundled_programs()]

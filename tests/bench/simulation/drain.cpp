@@ -1,0 +1,96 @@
+// drain sequence|clock CPUS ENTRIES: drains and merges prepared packets on two threads, as
+// `stbpf run` does, and prints the nanoseconds that it took.
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "formats/base/clock.h"
+#include "formats/merge/merger.h"
+#include "loader/capture/spool.h"
+#include "tests/bench/simulation/simulated_cpus.h"
+
+namespace stbpf::bench {
+namespace {
+
+class MergingSink final : public PacketSink {
+ public:
+  void add(const Packet& packet) override {
+    merger_.add(packet);
+    flush();
+  }
+
+  void flush() override {
+    for (auto entries = merger_.next(); !entries.empty(); entries = merger_.next()) {
+      for (const Entry& entry : entries) {
+        in_order_ += !entry.is_loss() && entry.time > time_ ? 1 : 0;
+        time_ = entry.time;
+      }
+    }
+  }
+
+  void finish() override {
+    merger_.close();
+    flush();
+  }
+
+  uint64_t in_order() const { return in_order_; }
+
+ private:
+  Merger merger_;
+  uint64_t time_ = 0;
+  uint64_t in_order_ = 0;
+};
+
+template <typename Work>
+uint64_t time_of(clockid_t clock, Work work) {
+  const uint64_t start = clock_ns(clock);
+  work();
+  return clock_ns(clock) - start;
+}
+
+void drain_into(Spool& spool, SimulatedDrain& drain, const std::vector<Round>& rounds) {
+  for (const Round& round : rounds) {
+    while (spool.full()) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    spool.push(drain.collect(round, &round == &rounds.back()));
+  }
+  spool.close();
+}
+
+void measure(stbpf_order order, uint32_t cpus, uint64_t entries) {
+  std::vector<Round> rounds;
+  for (SimulatedCpus machine(order, cpus, entries); !machine.finished();) {
+    rounds.push_back(machine.next_round());
+  }
+
+  Spool spool(0, std::nullopt);
+  SimulatedDrain drain(order, cpus);
+  MergingSink sink;
+  uint64_t draining = 0;
+  uint64_t merging = 0;
+  const uint64_t elapsed = time_of(CLOCK_MONOTONIC, [&] {
+    const std::jthread output([&] {
+      merging = time_of(CLOCK_THREAD_CPUTIME_ID, [&] {
+        spool.pour_into(sink);
+        sink.finish();
+      });
+    });
+    draining = time_of(CLOCK_THREAD_CPUTIME_ID, [&] { drain_into(spool, drain, rounds); });
+  });
+  fmt::print("{{\"entries\": {}, \"elapsed\": {}, \"draining\": {}, \"merging\": {}}}\n",
+             sink.in_order(), elapsed, draining, merging);
+}
+
+}  // namespace
+}  // namespace stbpf::bench
+
+int main(int argc, char** argv) {
+  using namespace stbpf::bench;
+  if (argc != 4) {
+    fmt::print(stderr, "usage: drain sequence|clock CPUS ENTRIES\n");
+    return 2;
+  }
+  measure(order_named(argv[1]), std::atoi(argv[2]), std::atoll(argv[3]));
+}

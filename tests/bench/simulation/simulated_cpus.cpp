@@ -1,0 +1,102 @@
+#include "tests/bench/simulation/simulated_cpus.h"
+
+#include <algorithm>
+#include <array>
+
+namespace stbpf::bench {
+namespace {
+
+// The machine makes 20 million entries a second, and the loader wakes every 12.5 ms.
+constexpr uint64_t kNanosecondsPerEntry = 50;
+constexpr uint64_t kEntriesPerRound = 250'000;
+
+PacketHeader lane_header(stbpf_order order, uint32_t cpu, uint32_t lane) {
+  PacketHeader header = new_packet_header(order, cpu, lane);
+  header.flags = STBPF_PACKET_TIMED;
+  return header;
+}
+
+Packet take_from(PacketBuilder& lane) {
+  Packet packet = lane.take();
+  packet.header.last_sent = packet.header.number;
+  return packet;
+}
+
+}  // namespace
+
+SimulatedCpus::SimulatedCpus(stbpf_order order, uint32_t cpus, uint64_t entries)
+    : order_(order), entries_(entries) {
+  for (uint32_t cpu = 0; cpu < cpus; ++cpu) {
+    lanes_.emplace_back(lane_header(order, cpu, 0));
+  }
+}
+
+Round SimulatedCpus::next_round(const Watcher& watcher) {
+  Round round;
+  round.entries = std::min(made_ + kEntriesPerRound, entries_);
+  while (made_ < round.entries) {
+    const std::array payload{random_(), random_()};
+    const uint32_t cpu = payload[0] % lanes_.size();
+    PacketBuilder& lane = lanes_[cpu];
+    ++made_;
+    lane.add_record(STBPF_TAG_BYTES, bytes_of(payload));
+    lane.end_entry(0, order_ == STBPF_ORDER_CLOCK ? 0 : made_, made_ * kNanosecondsPerEntry);
+    if (lane.full()) {
+      round.sent.push_back(take_from(lane));
+    }
+    if (watcher) {
+      watcher(cpu, made_, bytes_of(payload));
+    }
+  }
+  for (const PacketBuilder& lane : lanes_) {
+    PacketBuilder copy = lane;
+    round.open.push_back(take_from(copy));
+  }
+  return round;
+}
+
+SimulatedDrain::SimulatedDrain(stbpf_order order, uint32_t cpus) : order_(order), cpus_(cpus) {}
+
+const std::vector<Packet>& SimulatedDrain::collect(const Round& round, bool last) {
+  round_ = &round;
+  packets_.clear();
+  collector_.collect(packets_);
+  packet_order_.arrange(packets_, last ? Horizon::last(cpus_) : collector_.horizon());
+  return packets_;
+}
+
+PacketHeader SimulatedDrain::header_for(uint32_t cpu, uint32_t lane) const {
+  return lane_header(order_, cpu, lane);
+}
+
+uint64_t SimulatedDrain::now() {
+  return round_->entries * kNanosecondsPerEntry;
+}
+
+uint64_t SimulatedDrain::sequence(uint32_t /*cpu*/) {
+  return order_ == STBPF_ORDER_CLOCK ? 0 : round_->entries;
+}
+
+uint64_t SimulatedDrain::published(uint32_t cpu, uint32_t /*lane*/) {
+  const PacketHeader& header = round_->open[cpu].header;
+  return header.number << STBPF_NUMBER_SHIFT | header.size;
+}
+
+void SimulatedDrain::copy_packet(uint32_t cpu, uint32_t /*lane*/, std::span<uint8_t> into) {
+  const Packet& packet = round_->open[cpu];
+  std::memcpy(into.data(), &packet.header, sizeof packet.header);
+  std::copy_n(packet.data, packet.header.size, into.data() + sizeof packet.header);
+}
+
+void SimulatedDrain::peek(std::vector<Packet>& packets) {
+  // With no owner, as in a perf buffer.
+  for (const Packet& packet : round_->sent) {
+    packets.push_back({packet.header, packet.data, nullptr});
+  }
+}
+
+stbpf_order order_named(std::string_view name) {
+  return name == "clock" ? STBPF_ORDER_CLOCK : STBPF_ORDER_SEQUENCE;
+}
+
+}  // namespace stbpf::bench
