@@ -97,6 +97,14 @@ TEST(Status, ACommandThatASignalEndsGivesTheShellsStatus) {
   EXPECT_TRUE(exited(run_stbpf({"run", program("say"), "--", "sh", "-c", "kill -9 $$"}), 137));
 }
 
+TEST(GuestStatus, ProbeRunsThatTheKernelSkipsAreCounted) {
+  const Result result =
+      run_stbpf(Arguments{"run", program("recursive"), "--stats", "stats", "--"} + talk("count=7"));
+  EXPECT_TRUE(exited(result, 3));
+  EXPECT_EQ(read_json("stats")["missed"].count(), 7);
+  EXPECT_THAT(result.err, HasSubstr("skipped 7"));
+}
+
 TEST(Output, TheCommandsOwnGoesToStandardErrorOnlyWhenTheTraceNeedsStandardOutput) {
   const Result shared = run_stbpf(run_say({}, "print=mine count"));
   EXPECT_EQ(shared.out, "1\n");
