@@ -101,8 +101,7 @@ class ChromeSyntax {
 
   void record(const Entry& entry, const CounterRecord& view) {
     begin_point(R"("C")", tracks_.thread(entry));
-    out_.append(*category_);
-    append_json_string(out_, view.name);
+    append_name(view.name);
     out_.append(R"(,"args":{"value":)");
     append_signed(out_, view.value);
     out_.append("}}");
@@ -116,23 +115,17 @@ class ChromeSyntax {
       cpu_span(entry, view, fields);
     }
     if (fields.span != nullptr && entry.timed()) {
-      begin_span_until_now(tracks_.thread(entry), view.value(*fields.span));
-    } else if (on_cpu) {
-      return;
-    } else {
-      begin_instant(entry);
+      begin_span(tracks_.thread(entry), until_now(view.value(*fields.span)),
+                 [&] { append_label(view, fields.label); });
+      append_arguments(entry, view);
+    } else if (!on_cpu) {
+      instant(entry, view, fields.label);
     }
-    out_.append(*category_);
-    append_label(view, fields.label);
-    append_arguments(entry, view);
   }
 
   void record(const Entry& entry, const SummaryRecord& view) {
     if (view.part == SummaryPart::row) {
-      begin_instant(entry);
-      out_.append(*category_);
-      append_label(view.row, nullptr);
-      append_arguments(entry, view.row);
+      instant(entry, view.row, nullptr);
     } else if (view.part == SummaryPart::start && view.start.dropped != 0) {
       begin_instant(entry, "full map", R"("summary":)");
       append_json_string(out_, view.name());
@@ -215,7 +208,7 @@ class ChromeSyntax {
   // An event is its phase, track and time; then its category and name; then its arguments.
 
   [[gnu::always_inline]] char* put_start(std::string_view phase, const Track& track, int64_t time) {
-    char* to = put_text(put_text(out_.reserve(128 + track.ids.size()), ",\n{\"ph\":"), phase);
+    char* to = put_text(put_text(out_.reserve(192 + track.ids.size()), ",\n{\"ph\":"), phase);
     return put_microseconds(put_text(track.ids.put(to), R"(,"ts":)"), time);
   }
 
@@ -228,8 +221,7 @@ class ChromeSyntax {
 
   void begin_instant(const Entry& entry, std::string_view name, std::string_view first_argument) {
     begin_instant(entry);
-    out_.append(*category_);
-    append_json_string(out_, name);
+    append_name(name);
     out_.append(R"(,"args":{)");
     out_.append(first_argument);
   }
@@ -241,33 +233,53 @@ class ChromeSyntax {
     out_.append("}}");
   }
 
-  void begin_span(const Track& track, Span span) {
-    char* to = put_text(put_start(R"("X")", track, span.start), R"(,"dur":)");
-    out_.commit(put_microseconds(to, span.end - span.start));
+  void instant(const Entry& entry, const StructRecord& view, const Step* label) {
+    begin_instant(entry);
+    append_label(view, label);
+    append_arguments(entry, view);
+  }
+
+  // All but the arguments. One that cannot nest is a pair of asynchronous events, which viewers
+  // put in order and draw on a row of their own.
+  template <typename AppendTitle>
+  void begin_span(Track& track, Span span, AppendTitle append_title) {
+    if (const std::optional<Span> nested = track.spans.fit(span)) [[likely]] {
+      char* to = put_text(put_start(R"("X")", track, nested->start), R"(,"dur":)");
+      out_.commit(put_microseconds(to, nested->end - nested->start));
+      append_title();
+      return;
+    }
+    const auto begin_half = [&](std::string_view phase, int64_t time) {
+      char* to = put_text(put_start(phase, track, time), R"(,"id2":{"local":")");
+      out_.commit(put_text(put_address(to, asynchronous_spans_), "\"}"));
+      append_title();
+    };
+    ++asynchronous_spans_;
+    begin_half(R"("e")", span.end);
+    out_.append(R"(,"args":{}})");
+    begin_half(R"("b")", span.start);
   }
 
   // What began before the capture did is drawn from its start.
-  void begin_span_until_now(Track& track, const Value& length) {
-    const auto shown = static_cast<int64_t>(std::min<uint64_t>(length.bits(), now_));
-    begin_span(track, track.spans.fit({now_ - shown, now_}));
+  Span until_now(const Value& length) const {
+    return {now_ - static_cast<int64_t>(std::min<uint64_t>(length.bits(), now_)), now_};
   }
 
   void end_span(Track& track, int64_t time, std::string_view arguments) {
     scratch_.clear();
     scratch_.append(track.spans.innermost_note());
-    begin_span(track, track.spans.end(time));
-    out_.append(scratch_.view());
+    begin_span(track, track.spans.end(time), [&] { out_.append(scratch_.view()); });
     out_.append(arguments);
   }
 
   void cpu_span(const Entry& entry, const StructRecord& view, const TimelineFields& fields) {
-    begin_span_until_now(tracks_.cpu(entry), view.value(*fields.cpu_span));
-    out_.append(*category_);
-    if (fields.label != nullptr) {
-      append_label(view, fields.label);
-    } else {
-      append_json_string(out_, entry.comm());
-    }
+    begin_span(tracks_.cpu(entry), until_now(view.value(*fields.cpu_span)), [&] {
+      if (fields.label != nullptr) {
+        append_label(view, fields.label);
+      } else {
+        append_name(entry.comm());
+      }
+    });
     out_.append(R"(,"args":{"pid":)");
     append_unsigned(out_, entry.task->pid);
     out_.append(R"(,"tid":)");
@@ -277,11 +289,17 @@ class ChromeSyntax {
     end_instant(view.flaws);
   }
 
+  void append_name(std::string_view name) {
+    out_.append(*category_);
+    append_json_string(out_, name);
+  }
+
   void append_label(const StructRecord& view, const Step* label) {
     if (label != nullptr && label->kind == Kind::text) {
-      append_json_string(out_, view.value(*label).text());
+      append_name(view.value(*label).text());
       return;
     }
+    out_.append(*category_);
     out_.append('"');
     if (label != nullptr) {
       append_scalar(out_, view.value(*label));
@@ -314,6 +332,7 @@ class ChromeSyntax {
   std::vector<std::vector<std::optional<TimelineFields>>> fields_;  // by source and event
   TextBuffer scratch_;
   int64_t latest_ = 0;
+  uint64_t asynchronous_spans_ = 0;
   bool untimed_ = false;
 
   // Of the current entry.

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <map>
+#include <set>
 
 #include "formats/exports/ctf_directory.h"
 
@@ -93,9 +94,13 @@ std::string string_literal(std::string text) {
   return '"' + text + '"';
 }
 
-std::string field_name(std::string_view name) {
+// babeltrace2 refuses a whole trace if `_x` comes before `x` in a struct, so the second is `x_`.
+std::string field_name(std::string name, std::set<std::string>& earlier) {
+  while (earlier.contains("_" + name) || !earlier.insert(name).second) {
+    name += '_';
+  }
   const bool would_be_reserved = name == "Bool" || name == "Complex" || name == "Imaginary";
-  return (would_be_reserved ? "" : "_") + std::string(name);
+  return (would_be_reserved ? "" : "_") + name;
 }
 
 class MetadataWriter {
@@ -144,8 +149,9 @@ class MetadataWriter {
 
   std::string members(const Step* step, const Step* end) {
     std::string text;
+    std::set<std::string> names;
     for (; step != end; step = step->next()) {
-      std::string name = field_name(step->name.view());
+      std::string name = field_name(std::string(step->name.view()), names);
       const Step* element = step;
       for (; element->kind == Kind::array; ++element) {
         name += "[" + std::to_string(element->type->count) + "]";

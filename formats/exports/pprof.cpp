@@ -50,6 +50,7 @@ class PprofEncoder {
   std::string encode() {
     string("");
     add_sample_type();
+    add_main_mapping();
     for (const Sample& sample : profile_.sorted_samples()) {
       add_sample(sample);
     }
@@ -92,6 +93,17 @@ class PprofEncoder {
     Message message(top_, of_profile::sample_type);
     message.add_uint32(of_value_type::type, type);
     message.add_uint32(of_value_type::unit, unit);
+  }
+
+  // pprof takes the first mapping for the program, and names the profile after it.
+  void add_main_mapping() {
+    for (uint32_t id = 0; id < profile_.frame_count(); ++id) {
+      const ProfileFrame frame = profile_.frame(id);
+      if (frame.module.starts_with('/') && frame.module.find(".so") == std::string_view::npos) {
+        mapping(frame);
+        return;
+      }
+    }
   }
 
   void add_sample(const Sample& sample) {

@@ -1,6 +1,7 @@
 #include "formats/exports/span_track.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace stbpf {
 namespace {
@@ -12,31 +13,45 @@ int64_t clear_of(const Span& span, int64_t start) {
 
 }  // namespace
 
-Span SpanTrack::fit(Span span) {
-  if (!over_.empty()) {
-    span.end = std::max(span.end, over_.back().end);
-  }
+std::optional<Span> SpanTrack::fit(Span span) {
+  const int64_t given_start = span.start;
+  size_t before = over_.size();  // those from here on are inside it
   int64_t first_inside = INT64_MAX;
-  while (!over_.empty() && span.start < over_.back().end) {
-    if (span.start > over_.back().start) {
-      span.start = std::min(clear_of(over_.back(), span.start), first_inside);
+  while (before != 0 && span.start < over_[before - 1].end) {
+    const Span& earlier = over_[before - 1];
+    if (span.start > earlier.start) {
+      span.start = std::min(clear_of(earlier, span.start), first_inside);
     }
-    if (span.start <= over_.back().start) {
-      first_inside = over_.back().start;
-      over_.pop_back();
-    }
-  }
-  span.end = std::max(span.end, span.start);
-  for (auto open = open_.rbegin(); open != open_.rend() && open->start > span.start; ++open) {
-    if (open->start < span.end) {
-      open->start = clear_of(span, open->start);
+    if (span.start <= earlier.start) {
+      first_inside = earlier.start;
+      --before;
     }
   }
+  span.end = std::max({span.end, span.start, over_.empty() ? span.end : over_.back().end});
+  // A span that reaches back past what is remembered is trusted while all the others have nested.
+  if (std::abs(span.start - given_start) > kShiftMax ||
+      (has_overlapped_ && span.start < forgotten_until_) || !move_open_spans_clear_of(span)) {
+    has_overlapped_ = true;
+    return std::nullopt;
+  }
+  over_.resize(before);
   if (over_.size() == 2 * kRemembered) {
+    forgotten_until_ = over_[kRemembered - 1].end;
     over_.erase(over_.begin(), over_.begin() + kRemembered);
   }
   over_.push_back(span);
   return span;
+}
+
+bool SpanTrack::move_open_spans_clear_of(const Span& span) {
+  for (auto open = open_.rbegin(); open != open_.rend() && open->start > span.start; ++open) {
+    const int64_t start = open->start < span.end ? clear_of(span, open->start) : open->start;
+    if (std::abs(start - open->start) > kShiftMax) {
+      return false;
+    }
+    open->start = start;
+  }
+  return true;
 }
 
 void SpanTrack::begin(int64_t time, std::string_view note) {
@@ -63,7 +78,7 @@ Span SpanTrack::end(int64_t time) {
   const Open open = open_.back();
   open_.pop_back();
   notes_.resize(open.note);
-  return fit({open.start, time});
+  return {open.start, std::max(open.start, time)};
 }
 
 }  // namespace stbpf

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,8 +22,12 @@ class SpanTrack {
   // Spans that are begun deeper than this are left out.
   static constexpr size_t kDepthMax = 1024;
 
-  // A span that is over, as it should be drawn.
-  Span fit(Span span);
+  // No start moves further than this, in nanoseconds.
+  static constexpr int64_t kShiftMax = 10'000;
+
+  // A span that is over, as it should be drawn. Empty if it really does overlap another, as two
+  // requests to a disk may: it then has no place on this track.
+  std::optional<Span> fit(Span span);
 
   // `note` comes back from innermost_note().
   void begin(int64_t time, std::string_view note);
@@ -32,21 +37,25 @@ class SpanTrack {
   }
   // Whether an end now belongs to no span that is kept. It is then used up.
   bool skip_end();
-  // Needs has_open().
+  // Needs has_open(). The span has yet to be fitted.
   Span end(int64_t time);
 
  private:
-  static constexpr size_t kRemembered = 16;
+  static constexpr size_t kRemembered = 256;
 
   struct Open {
     int64_t start;
     size_t note;  // where it starts in notes_
   };
 
+  bool move_open_spans_clear_of(const Span& span);
+
   std::vector<Span> over_;  // the latest that nothing encloses yet, in order
   std::vector<Open> open_;
   std::string notes_;
   uint64_t too_deep_ = 0;
+  int64_t forgotten_until_ = INT64_MIN;
+  bool has_overlapped_ = false;
 };
 
 }  // namespace stbpf

@@ -16,7 +16,7 @@ import bt2
 def plain(field):
     """A field of babeltrace2's, in the form that stbpf's JSON gives it."""
     if isinstance(field, bt2._StructureFieldConst):
-        return plain_struct({name: plain(member) for name, member in field.items()})
+        return plain_struct({name.rstrip("_"): plain(member) for name, member in field.items()})
     if isinstance(field, bt2._ArrayFieldConst):
         items = [plain(item) for item in field]
         element = field.cls.element_field_class
@@ -26,8 +26,9 @@ def plain(field):
             and element.preferred_display_base == bt2.IntegerDisplayBase.HEXADECIMAL
         )
         return bytes(items).hex() if is_bytes else items
-    if isinstance(field, bt2._EnumerationFieldConst) and field.labels:
-        return {"false": False, "true": True}.get(field.labels[0], field.labels[0])
+    if isinstance(field, bt2._EnumerationFieldConst):
+        for mapping in field.cls.mappings_for_value(int(field)):
+            return {"false": False, "true": True}.get(mapping.label, mapping.label)
     if isinstance(field, bt2._IntegerFieldConst):
         return int(field)
     return float(field) if isinstance(field, bt2._RealFieldConst) else str(field)

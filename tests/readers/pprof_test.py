@@ -46,6 +46,9 @@ class Pprof(unittest.TestCase):
         self.assertEqual(top("-lines", "samples/counts.pprof")["helper a.h:7 (inline)"][0], 2900)
         self.assertEqual(pprof("-comments", "samples/counts.pprof"), "12 entries lost\n")
 
+    def test_the_profile_is_named_after_the_program(self):
+        self.assertIn("File: <app>\n", pprof("-top", "samples/counts.pprof"))
+
     def test_an_empty_profile_opens(self):
         self.assertIn("samples/count", pprof("-raw", "samples/none.pprof"))
 

@@ -14,8 +14,7 @@ void write(const Path& path, Format format, std::span<const Source> sources,
 }
 
 // The same entries as JSON, which the others are compared with.
-void write_streams(const Path& stem, std::span<const Source> sources,
-                   std::vector<Entry> entries) {
+void write_streams(const Path& stem, std::span<const Source> sources, std::vector<Entry> entries) {
   static constexpr Task kNoTask{};
   for (Entry& entry : entries) {
     entry.task = entry.names_task() ? entry.task : &kNoTask;
@@ -49,6 +48,7 @@ uint16_t add_event_of_every_type(Schema& schema) {
   return add_struct_event(schema, "stream",
                           {{"event", {.size = 1, .is_signed = true}},
                            {"_align", {.size = 8}},
+                           {"align", {.size = 1}},
                            {"Bool", {.kind = Kind::boolean, .size = 1}},
                            {"wide", {.size = 16, .is_signed = true}},
                            {"mask", {.size = 4, .hint = Hint::hex}},

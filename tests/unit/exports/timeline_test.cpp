@@ -112,22 +112,46 @@ TEST(Timeline, FlawsAreShownBesideTheFields) {
             R"({"duration":5,"name":"read","unreadable":true})");
 }
 
-TEST(SpanTrack, NoTwoSpansOverlapWithoutNesting) {
+TEST(Timeline, SpansThatReallyOverlapKeepTheirTimesAsAsynchronousEvents) {
+  Capture capture;
+  const uint16_t call = add_call_event(capture.schema);
+  at(200'000, capture.add(call, capture.pack<uint8_t, uint64_t>(0, 100'000)));
+  at(250'000, capture.add(call, capture.pack<uint8_t, uint64_t>(1, 100'000)));
+  EXPECT_THAT(spans_of(capture), ElementsAre("read 100000+100000"));
+  const Json events = events_of(capture);
+  const auto half = [&](const char* phase) {
+    const Json& event = *std::find_if(events.begin(), events.end(),
+                                      [&](const Json& each) { return each.at("ph") == phase; });
+    return Json::array({event.at("name"), event.at("id2").at("local"), event.at("ts")}).dump();
+  };
+  EXPECT_EQ(half("b"), R"(["write","0x1",150.0])");
+  EXPECT_EQ(half("e"), R"(["write","0x1",250.0])");
+}
+
+TEST(SpanTrack, NoTwoSpansOverlapWithoutNestingAndNoneMovesFar) {
   std::mt19937 random(1);
   for (int round = 0; round < 2000; ++round) {
+    const int64_t scale = round % 2 == 0 ? 1 : 3000;
     SpanTrack track;
     std::vector<Span> spans;
-    int64_t now = 1000;
+    const auto fit = [&](Span span) {
+      if (const std::optional<Span> fitted = track.fit(span)) {
+        EXPECT_LE(std::abs(fitted->start - span.start), SpanTrack::kShiftMax);
+        spans.push_back(*fitted);
+      }
+    };
+    int64_t now = 1'000'000;
     for (int step = 0; step < 30; ++step) {
-      now += static_cast<int64_t>(random() % 20) - 2;
+      now += scale * static_cast<int64_t>(random() % 20) - 2;
       if (const uint32_t choice = random() % 3; choice == 0) {
         track.begin(now, "");
       } else if (choice == 1) {
-        spans.push_back(track.fit({now - static_cast<int64_t>(random() % 60), now}));
+        fit({now - scale * static_cast<int64_t>(random() % 60), now});
       } else if (!track.skip_end()) {
-        spans.push_back(track.end(now));
+        fit(track.end(now));
       }
     }
+    ASSERT_FALSE(spans.empty());
     for (const Span& one : spans) {
       ASSERT_LE(one.start, one.end);
       ASSERT_TRUE(std::ranges::none_of(spans,
@@ -143,7 +167,7 @@ TEST(SpanTrack, NoTwoSpansOverlapWithoutNesting) {
 TEST(SpanTrack, AnOuterSpanThatSeemsToStartJustLateStillEnclosesItsInnerOne) {
   SpanTrack track;
   track.fit({100, 900});
-  EXPECT_EQ(track.fit({103, 1000}).start, 100);
+  EXPECT_EQ(track.fit({103, 1000}).value_or(Span{}).start, 100);
 }
 
 }  // namespace
