@@ -25,7 +25,7 @@
 static int reading, writing;
 
 /* See programs/call.h. It has a name and a frame, for uprobes and stacks. */
-__attribute__((noipa)) void call_getppid(const struct call *call)
+__attribute__((noinline)) void call_getppid(const struct call *call)
 {
 	syscall(SYS_getppid, (long)call->loud, first_counter(call), call->data);
 }
@@ -40,14 +40,15 @@ static void call_getpriority(const struct call *call)
 typedef void step(const struct call *call, long path, int depth);
 static step *const steps[STEPS];
 
-#define STEP(digit)                                                                         \
-	static __attribute__((noipa)) void step_##digit(const struct call *call, long path, \
-							int depth)                          \
-	{                                                                                   \
-		if (depth == STACK_DEPTH)                                                   \
-			call_getppid(call);                                                 \
-		else                                                                        \
-			steps[path % STEPS](call, path / STEPS, depth + 1);                 \
+#define STEP(digit)                                                                            \
+	static __attribute__((noinline)) void step_##digit(const struct call *call, long path, \
+							   int depth)                          \
+	{                                                                                      \
+		asm volatile("" : : "i"(digit)); /* or the ten would be folded into one */     \
+		if (depth == STACK_DEPTH)                                                      \
+			call_getppid(call);                                                    \
+		else                                                                           \
+			steps[path % STEPS](call, path / STEPS, depth + 1);                    \
 	}
 #define STEP_NAME(digit) step_##digit,
 #define EACH_DIGIT(apply) \
