@@ -17,8 +17,8 @@ int64_t time_namespace_offset(const Path& process) {
 }
 
 uint64_t kernel_time() {
-  static const int64_t kOffset = time_namespace_offset("/proc/self");
-  return clock_ns(CLOCK_MONOTONIC) - kOffset;
+  static const int64_t offset = time_namespace_offset("/proc/self");
+  return clock_ns(CLOCK_MONOTONIC) - offset;
 }
 
 }  // namespace stbpf

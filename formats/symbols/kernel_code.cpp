@@ -66,7 +66,7 @@ void KernelCode::refresh() {
 }
 
 Region KernelCode::find(uint64_t time, uint64_t address) {
-  const Region generated = history_.find(kKernelPid, time, address);
+  Region generated = history_.find(kKernelPid, time, address);
   if (generated.file) {
     return generated;
   }

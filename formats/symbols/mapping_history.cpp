@@ -107,9 +107,9 @@ void MappingHistory::insert_gap(const MappingEvent& event) {
 }
 
 const MappingHistory::Events& MappingHistory::events_of(uint32_t pid) const {
-  static const Events kNone;
+  static const Events none;
   const auto found = processes_.find(pid);
-  return found == processes_.end() ? kNone : found->second;
+  return found == processes_.end() ? none : found->second;
 }
 
 // Calls visit(event, since) from the newest event at `time` back, through forks, while it returns

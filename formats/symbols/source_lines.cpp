@@ -64,7 +64,7 @@ SourceLines::Position call_site(Dwarf_Die unit, Dwarf_Die call) {
           .line = static_cast<uint32_t>(number_of(call, DW_AT_call_line).value_or(0))};
 }
 
-// Outermost first.
+// Innermost first.
 std::vector<Dwarf_Die> inlined_calls(Dwarf_Die scope, uint64_t address) {
   std::vector<Dwarf_Die> calls;
   bool deeper = true;
@@ -82,6 +82,7 @@ std::vector<Dwarf_Die> inlined_calls(Dwarf_Die scope, uint64_t address) {
       return !deeper;
     });
   }
+  std::ranges::reverse(calls);
   return calls;
 }
 
@@ -178,10 +179,9 @@ std::vector<SourceLines::Position> SourceLines::at(uint64_t address) {
     positions[0].line = line;
   }
   if (const Range* function = find(functions_of(unit), address)) {
-    const std::vector<Dwarf_Die> calls = inlined_calls(function->die, address);
-    for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
-      positions.back().function = function_name(*call);
-      positions.push_back(call_site(unit, *call));
+    for (const Dwarf_Die& call : inlined_calls(function->die, address)) {
+      positions.back().function = function_name(call);
+      positions.push_back(call_site(unit, call));
     }
   }
   return positions;

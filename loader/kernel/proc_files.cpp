@@ -12,13 +12,13 @@ namespace stbpf {
 namespace {
 
 const Path& proc_directory() {
-  static const Path kDirectory = [] {
+  static const Path directory = [] {
     std::error_code ignored;
     const bool is_ours =
         std::filesystem::read_symlink("/proc/self", ignored) == std::to_string(getpid());
     return is_ours ? "/proc" : "/dev/null";
   }();
-  return kDirectory;
+  return directory;
 }
 
 std::vector<pid_t> pids_in_directory(const Path& directory) {
