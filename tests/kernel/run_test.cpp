@@ -21,11 +21,12 @@ void await(const std::string& path) {
 
 TEST(Ending, EachStopSignalDrainsFirst) {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    const std::string said = "said-" + to_string(signal);
-    const Process target(talk("await=go-" + said + " count=3 touch=" + said + " await=never"));
+    unlink("go");
+    unlink("said");
+    const Process target(talk("await=go count=3 touch=said await=never"));
     const Process loader = start_stbpf({"run", program("say"), "--pid", to_string(target.pid())});
-    write_file("go-" + said, "");
-    await(said);
+    write_file("go", "");
+    await("said");
     const Result result = loader.stop(signal);
     EXPECT_TRUE(exited(result, 0));
     EXPECT_EQ(result.out, "1\n2\n3\n");
