@@ -38,17 +38,17 @@ Arguments traced(const Arguments& command, const Arguments& options = {}) {
 
 const Arguments kJson{"--format", "json"};
 
-std::vector<mark> marks_in(std::string_view output) {
-  EXPECT_EQ(output.size() % sizeof(mark), 0U);
-  std::vector<mark> found(output.size() / sizeof(mark));
-  std::memcpy(found.data(), output.data(), found.size() * sizeof(mark));
+std::vector<Mark> marks_in(std::string_view output) {
+  EXPECT_EQ(output.size() % sizeof(Mark), 0U);
+  std::vector<Mark> found(output.size() / sizeof(Mark));
+  std::memcpy(found.data(), output.data(), found.size() * sizeof(Mark));
   return found;
 }
 
 // How many marks each writer made. Each one's must count up from 0.
 Counts count_marks(std::string_view output) {
   Counts made;
-  for (const mark& found : marks_in(output)) {
+  for (const Mark& found : marks_in(output)) {
     if (found.number != made[found.writer]++) {
       ADD_FAILURE() << "mark " << found.number << " of " << found.writer << " is out of place";
       break;
@@ -72,7 +72,7 @@ void expect_alternation(std::string_view output, uint64_t each) {
   Counts seen;
   uint64_t switches = 0;
   unsigned last = 0;
-  for (const mark& found : marks_in(output)) {
+  for (const Mark& found : marks_in(output)) {
     const unsigned process = found.writer % MARK_KERNEL;
     ASSERT_EQ(2 * found.number + found.writer / MARK_KERNEL, seen[process]++) << process;
     switches += std::exchange(last, process) != process ? 1 : 0;
@@ -126,7 +126,7 @@ TEST(Channels, AFlightRecorderKeepsTheNewestEntries) {
   ASSERT_TRUE(exited(run_stbpf(record + marks("count=200000 exec prepare")), 0));
   const Result report = run_stbpf({"report", "t/1"});
   ASSERT_TRUE(exited(report, 0));
-  const std::vector<mark> kept = marks_in(report.out);
+  const std::vector<Mark> kept = marks_in(report.out);
   ASSERT_THAT(kept.size(), testing::AllOf(testing::Gt(20'000U), testing::Lt(100'000U)));
   EXPECT_EQ(kept.front().number, 200'000 - kept.size());
   EXPECT_EQ(kept.back().number, 199'999U);
@@ -224,7 +224,7 @@ TEST(Channels, DescendantsFindTheLoaderWhereverTheyGo) {
   for (const std::string step : {"close", "network", "orphan", "close exec", "ahead=1000"}) {
     const Result result = run_stbpf(traced(marks(step + " alternate=1")));
     EXPECT_TRUE(exited(result, 0)) << step;
-    const std::vector<mark> found = marks_in(result.out);
+    const std::vector<Mark> found = marks_in(result.out);
     ASSERT_EQ(found.size(), 2U) << step;
     EXPECT_EQ(found[0].writer, 8U) << step;
   }
@@ -294,7 +294,7 @@ TEST(Channels, AFullChannelCountsWhatItDropsAndRecovers) {
   loader.close_input();
   const Result result = loader.wait();
   EXPECT_TRUE(exited(result, 3));
-  const std::vector<mark> found = marks_in(result.out);
+  const std::vector<Mark> found = marks_in(result.out);
   EXPECT_EQ(found.size(), stat("entries"));
   EXPECT_EQ(stat("entries") + stat("lost"), 100'010U);
   ASSERT_GT(found.size(), 10U);

@@ -31,7 +31,7 @@ int BPF_PROG(on_close, struct pt_regs *regs, long id)
 
 	bool narrow = code_segment(regs) == CODE_SEGMENT_32;
 	int descriptor = narrow ? BPF_CORE_READ(regs, bx) : BPF_CORE_READ(regs, di);
-	struct mark mark = {MARK_KERNEL + (narrow ? 4 : 8), MARK_DESCRIPTOR(descriptor)};
+	struct Mark mark = {MARK_KERNEL + (narrow ? 4 : 8), MARK_DESCRIPTOR(descriptor)};
 
 	if (id != (narrow ? CLOSE_32 : CLOSE_64) || descriptor > MARK_DESCRIPTOR(0))
 		return 0;

@@ -2,7 +2,7 @@
 #ifndef MARK_H
 #define MARK_H
 
-struct mark {
+struct Mark {
 	unsigned int writer;
 	unsigned int number; /* counts the writer's marks from 0 */
 };

@@ -33,7 +33,7 @@ static void require(int condition, const char *what)
 
 static void put(unsigned int writer, unsigned int number)
 {
-	struct mark mark = {writer, number};
+	struct Mark mark = {writer, number};
 
 	stbpf_channel_write(&mark, sizeof(mark));
 }
@@ -201,15 +201,15 @@ static void first_in_handler(long unused __attribute__((unused)))
 }
 
 /* Reading one of these pages faults, which puts a handler in the very middle of an entry. */
-static struct mark *traps[16];
+static struct Mark *traps[16];
 static long trap_depth, trap_limit;
 static pid_t trap_child = -1;
 
 static void put_from_trap(void)
 {
-	struct mark *trap = mmap(NULL, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct Mark *trap = mmap(NULL, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	*trap = (struct mark){MARK_HANDLER + trap_depth, 0};
+	*trap = (struct Mark){MARK_HANDLER + trap_depth, 0};
 	mprotect(trap, 4096, PROT_NONE);
 	traps[trap_depth++] = trap;
 	stbpf_channel_write(trap, sizeof(*trap));
@@ -217,7 +217,7 @@ static void put_from_trap(void)
 
 static void on_trap(int signal __attribute__((unused)))
 {
-	struct mark *trap = traps[trap_depth - 1];
+	struct Mark *trap = traps[trap_depth - 1];
 
 	if (!trap_limit)
 		trap_child = fork();
