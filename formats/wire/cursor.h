@@ -7,6 +7,7 @@ namespace stbpf {
 // Why an entry that has no records failed.
 inline LossCause cause_of_failure(uint16_t probe_and_flags) {
   return (probe_and_flags & STBPF_ENTRY_UNREADABLE) != 0 ? STBPF_LOSS_UNREADABLE
+         : (probe_and_flags & STBPF_ENTRY_CUT) != 0      ? STBPF_LOSS_UNTRACKED
                                                          : STBPF_LOSS_TOO_LARGE;
 }
 

@@ -15,7 +15,8 @@ void swap_each(Integers&... integers) {
 
 Packet owned(Packet packet) {
   if (!packet.owner) {
-    auto copy = std::make_shared<std::vector<uint8_t>>(packet.data, packet.data + packet.header.size);
+    auto copy =
+        std::make_shared<std::vector<uint8_t>>(packet.data, packet.data + packet.header.size);
     packet.data = copy->data();
     packet.owner = std::move(copy);
   }
@@ -47,7 +48,7 @@ void swap_header(PacketHeader& header) {
 
 std::string_view loss_cause_name(LossCause cause) {
   constexpr std::array<std::string_view, STBPF_LOSS_CAUSES> kNames{
-      "none", "buffer_full", "no_lane", "too_large", "unreadable", "damaged"};
+      "none", "buffer_full", "no_lane", "too_large", "unreadable", "damaged", "untracked"};
   return kNames.at(cause);
 }
 

@@ -20,8 +20,9 @@ constexpr std::array<std::string_view, STBPF_LOSS_CAUSES> kWhyLost{
     "a buffer was full. Raise --buffer-size, write less, or use `stbpf record`.",
     "every lane of a CPU was held by a preempted probe. Keep entries open for less long.",
     "larger than STBPF_ENTRY_MAX. Split them.",
-    "the memory passed to stbpf_write could not be read.",
-    "missing from the trace."};
+    "the bytes to be written were not in memory that could be read.",
+    "missing from the trace.",
+    "the program had no room to follow so much work at once. Trace fewer tasks."};
 
 std::string entries(uint64_t count) {
   return format_count(count, "entry", "entries");

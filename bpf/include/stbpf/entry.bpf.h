@@ -15,6 +15,7 @@ struct stbpf_entry {
 	__u8 *entries;		 /* of the lane's packet */
 	void *ctx;
 	const struct task_struct *task; /* null for the current one */
+	const struct stbpf_task *saved; /* if not null, it is named instead */
 	__u16 probe;
 	bool starved; /* it wanted a lane, and none was free */
 	bool used;    /* a call was made while it had no lane */
@@ -34,6 +35,14 @@ struct stbpf_entry {
 /* The same with no target test. */
 #define STBPF_ENTRY_ANY_TASK(out, ctx) STBPF_DECLARE_ENTRY(out, ctx, NULL, true)
 
+/*
+ * The same, naming a task that stbpf_save_task() saved: for the end of work that it began. The
+ * task may be gone, but the struct must last as long as the entry.
+ */
+#define STBPF_ENTRY_AS(out, ctx, saved_task) \
+	STBPF_ENTRY_ANY_TASK(out, ctx);      \
+	out->saved = (saved_task)
+
 #define STBPF_DECLARE_ENTRY(out, ctx, task, wanted)                            \
 	struct stbpf_entry out##_entry __attribute__((cleanup(stbpf_close))) = \
 		stbpf_open(ctx, task, wanted);                                 \
@@ -49,6 +58,7 @@ _Static_assert(STBPF_PACKET_FULL + sizeof(struct stbpf_entry_header) + STBPF_REC
 
 /* Bits that put the cursor out of every bound, so that a failure sticks. */
 enum stbpf_failure {
+	STBPF_FAILED_UNTRACKED = 1 << 28, /* the program had no room to follow the work */
 	STBPF_FAILED_TOO_LARGE = 1 << 29,
 	STBPF_FAILED_UNREADABLE = 1 << 30,
 };
@@ -156,7 +166,7 @@ static __always_inline bool stbpf_same_task(const struct stbpf_entry *out)
 
 	if (stbpf_likely(!stbpf_config.name_tasks))
 		return true;
-	if (out->task || !stbpf_config.kernel_has_btf)
+	if (out->task || out->saved || !stbpf_config.kernel_has_btf)
 		return false;
 	current = bpf_get_current_task_btf();
 	comm = (const __u64 *)current->comm;
@@ -182,6 +192,15 @@ static __always_inline bool stbpf_name_task(struct stbpf_lane *lane, const struc
 		lane->task.pid = stbpf_pid(task);
 		lane->task.tid = stbpf_tid(task);
 	}
+	return true;
+}
+
+static __always_inline bool stbpf_name_saved(struct stbpf_lane *lane,
+					     const struct stbpf_task *saved)
+{
+	lane->task = *saved;
+	lane->task_id =
+		stbpf_task_id(STBPF_NO_PROCESS, STBPF_NO_PROCESS); /* no later task matches */
 	return true;
 }
 
@@ -240,16 +259,20 @@ static __always_inline bool stbpf_nonzero(__u64 value)
 
 /* For an entry that has failed, has a flag, or may have another task than the last. */
 static STBPF_APART void stbpf_commit_unusual(void *ctx, struct stbpf_lane *lane, __u16 probe,
-					     const struct task_struct *task)
+					     const struct task_struct *task,
+					     const struct stbpf_task *saved)
 {
-	bool renamed = stbpf_config.name_tasks && stbpf_name_task(lane, task);
+	bool renamed = stbpf_config.name_tasks &&
+		       (saved ? stbpf_name_saved(lane, saved) : stbpf_name_task(lane, task));
 	__u64 size = stbpf_open_size(lane);
 	__u16 flags = lane->flags;
 
 	if (size > STBPF_RECORDS_MAX) {
 		/* What stays is a bare header, which marks the loss. */
 		size = 0;
-		flags = lane->cursor & STBPF_FAILED_UNREADABLE ? STBPF_ENTRY_UNREADABLE : 0;
+		flags = lane->cursor & STBPF_FAILED_UNREADABLE	? STBPF_ENTRY_UNREADABLE
+			: lane->cursor & STBPF_FAILED_UNTRACKED ? STBPF_ENTRY_CUT
+								: 0;
 	}
 	stbpf_commit(ctx, lane, size, probe | flags, renamed ? &lane->task : NULL);
 }
@@ -273,7 +296,7 @@ static __always_inline void stbpf_close(const struct stbpf_entry *out)
 		stbpf_commit(out->ctx, lane, size, out->probe, NULL);
 	} else {
 		if (size)
-			stbpf_commit_unusual(out->ctx, lane, out->probe, out->task);
+			stbpf_commit_unusual(out->ctx, lane, out->probe, out->task, out->saved);
 		lane->flags = 0;
 	}
 	stbpf_store_release(lane->held, 0);

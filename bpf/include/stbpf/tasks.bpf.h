@@ -84,6 +84,14 @@ static __always_inline __u32 stbpf_current_tgid(void)
 	return bpf_get_current_pid_tgid() >> 32;
 }
 
+/* Saves the current task's ids and name, for STBPF_ENTRY_AS. */
+static __always_inline void stbpf_save_task(struct stbpf_task *saved)
+{
+	saved->pid = stbpf_pid(stbpf_current());
+	saved->tid = stbpf_tid(stbpf_current());
+	bpf_get_current_comm(saved->comm, sizeof(saved->comm));
+}
+
 /* The word that holds a process's bit, which is 1 << tgid % 64. */
 static __always_inline __u64 *stbpf_target_word(__u32 tgid)
 {

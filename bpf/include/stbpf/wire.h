@@ -48,6 +48,7 @@ enum stbpf_loss_cause {
 	STBPF_LOSS_TOO_LARGE = 3,
 	STBPF_LOSS_UNREADABLE = 4, /* the source of an stbpf_write could not be read */
 	STBPF_LOSS_DAMAGED = 5,	   /* the packet is missing from a trace, or corrupt */
+	STBPF_LOSS_UNTRACKED = 6,  /* the program had no room to follow the work */
 	STBPF_LOSS_CAUSES,
 };
 
@@ -125,7 +126,7 @@ enum stbpf_entry_flags {
 
 /*
  * An entry with no records marks one that failed: with STBPF_ENTRY_UNREADABLE its source could
- * not be read, and otherwise it was too large.
+ * not be read, with STBPF_ENTRY_CUT it was untracked, and otherwise it was too large.
  */
 struct stbpf_entry_header {
 	__u16 size; /* bytes of records */
