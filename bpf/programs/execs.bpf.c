@@ -60,28 +60,28 @@ static __always_inline enum stbpf_status join_arguments(char *to, __u64 room)
 }
 
 /* Sends the event if its strings fit, or if they can be no longer. Says whether it did. */
-#define SEND_EXEC(path_size, args_size)                                              \
-	({                                                                           \
-		struct exec {                                                        \
-			__u32 pid, parent, uid;                                      \
-			char path[path_size], args[args_size];                       \
-		} *event = space;                                                    \
-		enum stbpf_status path, args;                                        \
-		bool fits;                                                           \
-                                                                                     \
-		wipe(event, sizeof(*event));                                         \
-		event->pid = stbpf_pid(stbpf_current());                             \
-		event->parent = stbpf_pid(BPF_CORE_READ(stbpf_current(), real_parent)); \
-		event->uid = bpf_get_current_uid_gid();                              \
+#define SEND_EXEC(path_size, args_size)                                                  \
+	({                                                                               \
+		struct exec {                                                            \
+			__u32 pid, parent, uid;                                          \
+			char path[path_size], args[args_size];                           \
+		} *event = space;                                                        \
+		enum stbpf_status path, args;                                            \
+		bool fits;                                                               \
+                                                                                         \
+		wipe(event, sizeof(*event));                                             \
+		event->pid = stbpf_pid(stbpf_current());                                 \
+		event->parent = stbpf_pid(BPF_CORE_READ(stbpf_current(), real_parent));  \
+		event->uid = bpf_get_current_uid_gid();                                  \
 		path = stbpf_copy_string(event->path, BPF_CORE_READ(program, filename)); \
-		args = join_arguments(event->args, args_size);                       \
-		fits = path != STBPF_STATUS_CUT && args != STBPF_STATUS_CUT;         \
-		if (fits || (path_size) == LONG_PATH) {                              \
-			stbpf_flag_status(out, path);                                \
-			stbpf_flag_status(out, args);                                \
-			stbpf_emit(out, event);                                      \
-		}                                                                    \
-		fits;                                                                \
+		args = join_arguments(event->args, args_size);                           \
+		fits = path != STBPF_STATUS_CUT && args != STBPF_STATUS_CUT;             \
+		if (fits || (path_size) == LONG_PATH) {                                  \
+			stbpf_flag_status(out, path);                                    \
+			stbpf_flag_status(out, args);                                    \
+			stbpf_emit(out, event);                                          \
+		}                                                                        \
+		fits;                                                                    \
 	})
 
 SEC("raw_tp/sched_process_exec")

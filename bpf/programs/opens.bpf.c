@@ -4,10 +4,11 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 STBPF_MODE(merged);
-STBPF_DESCRIPTION("Files that are opened, and opens that fail\n"
-		  "\n"
-		  "The path is as the caller gave it. A relative one starts at the descriptor `from`,\n"
-		  "where -100 is the working directory. Opens through io_uring are not seen.");
+STBPF_DESCRIPTION(
+	"Files that are opened, and opens that fail\n"
+	"\n"
+	"The path is as the caller gave it. A relative one starts at the descriptor `from`,\n"
+	"where -100 is the working directory. Opens through io_uring are not seen.");
 
 const volatile bool failed STBPF_HELP("show only opens that fail") = false;
 const volatile bool writes STBPF_HELP("show only opens that may change or make a file") = false;
@@ -70,29 +71,29 @@ static __always_inline bool read_opening(struct opening *opening, const struct p
 }
 
 /* Sends the event if its path fits, or if that can be no longer. Says whether it fitted. */
-#define SEND_OPEN(path_size)                                                      \
-	({                                                                        \
-		struct open {                                                     \
-			__u32 pid;                                                \
-			char comm[16], path[path_size];                           \
-			__s32 from;                                               \
-			enum open_flag flags;                                    \
-			stbpf_result_t result;                                    \
-		} *event = space;                                                 \
-		enum stbpf_status status;                                         \
-                                                                                  \
-		wipe(event, sizeof(*event));                                      \
-		event->pid = stbpf_pid(stbpf_current());                          \
-		bpf_get_current_comm(event->comm, sizeof(event->comm));           \
-		event->from = opening.from;                                       \
-		event->flags = opening.flags;                                     \
-		event->result = result;                                           \
+#define SEND_OPEN(path_size)                                                       \
+	({                                                                         \
+		struct open {                                                      \
+			__u32 pid;                                                 \
+			char comm[16], path[path_size];                            \
+			__s32 from;                                                \
+			enum open_flag flags;                                      \
+			stbpf_result_t result;                                     \
+		} *event = space;                                                  \
+		enum stbpf_status status;                                          \
+                                                                                   \
+		wipe(event, sizeof(*event));                                       \
+		event->pid = stbpf_pid(stbpf_current());                           \
+		bpf_get_current_comm(event->comm, sizeof(event->comm));            \
+		event->from = opening.from;                                        \
+		event->flags = opening.flags;                                      \
+		event->result = result;                                            \
 		status = stbpf_copy_string(event->path, stbpf_user(opening.path)); \
-		if (status != STBPF_STATUS_CUT || (path_size) == LONG_PATH) {     \
-			stbpf_flag_status(out, status);                           \
-			stbpf_emit(out, event);                                   \
-		}                                                                 \
-		status != STBPF_STATUS_CUT;                                       \
+		if (status != STBPF_STATUS_CUT || (path_size) == LONG_PATH) {      \
+			stbpf_flag_status(out, status);                            \
+			stbpf_emit(out, event);                                    \
+		}                                                                  \
+		status != STBPF_STATUS_CUT;                                        \
 	})
 
 /* By the return the kernel has read the path, so its page is in memory. */

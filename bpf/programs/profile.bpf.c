@@ -3,12 +3,13 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 STBPF_MODE(merged);
-STBPF_DESCRIPTION("Samples the stacks of running tasks: where CPU time goes\n"
-		  "\n"
-		  "  stbpf run profile --format flamegraph -o cpu.svg -- COMMAND\n"
-		  "\n"
-		  "--frequency sets the rate, and --attach profile=cycles samples on another event.\n"
-		  "User stacks follow frame pointers.");
+STBPF_DESCRIPTION(
+	"Samples the stacks of running tasks: where CPU time goes\n"
+	"\n"
+	"  stbpf run profile --format flamegraph -o cpu.svg -- COMMAND\n"
+	"\n"
+	"--frequency sets the rate, and --attach profile=cycles samples on another event.\n"
+	"User stacks follow frame pointers.");
 
 const volatile bool kernel STBPF_HELP("take the kernel's stack") = true;
 const volatile bool user STBPF_HELP("take the user stack") = true;

@@ -4,10 +4,11 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 STBPF_MODE(merged);
-STBPF_DESCRIPTION("System calls, with their arguments, results and durations\n"
-		  "\n"
-		  "A call is shown when it returns; exit and exit_group when they start. A duration\n"
-		  "of 0 means that the call's start was not seen. --format chrome gives a timeline.");
+STBPF_DESCRIPTION(
+	"System calls, with their arguments, results and durations\n"
+	"\n"
+	"A call is shown when it returns; exit and exit_group when they start. A duration\n"
+	"of 0 means that the call's start was not seen. --format chrome gives a timeline.");
 
 const volatile bool failed STBPF_HELP("show only calls that fail") = false;
 const volatile stbpf_duration_t min_duration STBPF_HELP("show only calls that take this long") = 0;
@@ -28,34 +29,46 @@ STBPF_LABEL(call, enum call);
 /* The paths come before anything whose place varies, so they are read before the event is made. */
 #define PATHS_OFFSET 8
 
-#define SEND(count, ...)                                                      \
-	({                                                                    \
-		struct syscall {                                              \
-			__u32 tid;                                            \
-			stbpf_label_call_t name;                              \
-			__VA_ARGS__;                                          \
-			stbpf_hex_t args[count];                              \
-			stbpf_result_t result;                                \
-			stbpf_span_t duration;                                \
-		} *event = space;                                             \
-                                                                              \
-		event->tid = call->tid;                                       \
-		event->name = call->signature.name;                           \
+#define SEND(count, ...)                                                        \
+	({                                                                      \
+		struct syscall {                                                \
+			__u32 tid;                                              \
+			stbpf_label_call_t name;                                \
+			__VA_ARGS__;                                            \
+			stbpf_hex_t args[count];                                \
+			stbpf_result_t result;                                  \
+			stbpf_span_t duration;                                  \
+		} *event = space;                                               \
+                                                                                \
+		event->tid = call->tid;                                         \
+		event->name = call->signature.name;                             \
 		__builtin_memcpy(event->args, call->args, sizeof(event->args)); \
-		event->result = result;                                       \
-		event->duration = duration;                                   \
-		stbpf_emit(out, event);                                       \
+		event->result = result;                                         \
+		event->duration = duration;                                     \
+		stbpf_emit(out, event);                                         \
 	})
 
 /* An event has as many arguments as its call, after the fields that are given here. */
-#define SEND_WITH(...)                                \
-	switch (call->signature.count) {              \
-	case 1: SEND(1, __VA_ARGS__); break;          \
-	case 2: SEND(2, __VA_ARGS__); break;          \
-	case 3: SEND(3, __VA_ARGS__); break;          \
-	case 4: SEND(4, __VA_ARGS__); break;          \
-	case 5: SEND(5, __VA_ARGS__); break;          \
-	default: SEND(6, __VA_ARGS__); break;         \
+#define SEND_WITH(...)                   \
+	switch (call->signature.count) { \
+	case 1:                          \
+		SEND(1, __VA_ARGS__);    \
+		break;                   \
+	case 2:                          \
+		SEND(2, __VA_ARGS__);    \
+		break;                   \
+	case 3:                          \
+		SEND(3, __VA_ARGS__);    \
+		break;                   \
+	case 4:                          \
+		SEND(4, __VA_ARGS__);    \
+		break;                   \
+	case 5:                          \
+		SEND(5, __VA_ARGS__);    \
+		break;                   \
+	default:                         \
+		SEND(6, __VA_ARGS__);    \
+		break;                   \
 	}
 
 static __always_inline enum stbpf_status read_path(const struct thread *call, __u64 position,
@@ -69,12 +82,13 @@ static __always_inline enum stbpf_status read_path(const struct thread *call, __
 	wipe(to, size);
 	path = call->exec_path ?: call->args[index];
 	/* Some calls take a null pointer for no path. */
-	return path ? stbpf_fill_array(to, size, (void *)path, STBPF_SPACE_USER) : STBPF_STATUS_WHOLE;
+	return path ? stbpf_fill_array(to, size, (void *)path, STBPF_SPACE_USER)
+		    : STBPF_STATUS_WHOLE;
 }
 
 /* False if a path is longer than `size` and a larger size is left to try. */
-static __always_inline bool read_paths(struct stbpf_entry *out, const struct thread *call,
-				       void *to, __u32 size)
+static __always_inline bool read_paths(struct stbpf_entry *out, const struct thread *call, void *to,
+				       __u32 size)
 {
 	enum stbpf_status first = read_path(call, call->signature.paths[0], to, size);
 	enum stbpf_status second = read_path(call, call->signature.paths[1], to + size, size);

@@ -58,9 +58,9 @@ static __always_inline void read_arguments(__u64 args[6], const struct pt_regs *
 static __always_inline enum call unwrap_socketcall(__u64 args[6])
 {
 	static const struct signature wrapped[] = {
-		[5] = {accept, 3},   [9] = {sendto, 4},	   [10] = {recvfrom, 4},
-		[11] = {sendto, 6},  [12] = {recvfrom, 6}, [16] = {sendmsg, 3},
-		[17] = {recvmsg, 3}, [18] = {accept4, 4},  [19] = {recvmmsg, 5},
+		[5] = {accept, 3},    [9] = {sendto, 4},    [10] = {recvfrom, 4},
+		[11] = {sendto, 6},   [12] = {recvfrom, 6}, [16] = {sendmsg, 3},
+		[17] = {recvmsg, 3},  [18] = {accept4, 4},  [19] = {recvmmsg, 5},
 		[20] = {sendmmsg, 4},
 	};
 	const __u32 *words = (const __u32 *)args[1];

@@ -32,6 +32,23 @@ static __always_inline struct thread *find_or_add_thread(const struct task_struc
 	return find_thread(task);
 }
 
+/* The same, and what cannot be followed for want of room counts as a lost entry. */
+static __always_inline struct thread *need_thread(void *ctx, const struct task_struct *task)
+{
+	struct thread *thread = find_or_add_thread(task);
+
+	if (!thread) {
+		STBPF_ENTRY_FOR(out, ctx, task);
+		stbpf_fail(out, STBPF_FAILED_UNTRACKED);
+	}
+	return thread;
+}
+
+static __always_inline bool is_idle(const struct task_struct *task)
+{
+	return !BPF_CORE_READ(task, pid);
+}
+
 /* This follows the task's last switch, and comes before its address can be used again. */
 SEC("raw_tp/sched_process_free")
 int BPF_PROG(forget_thread, struct task_struct *task)

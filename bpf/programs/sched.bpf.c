@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: MIT
+#include <stbpf/stbpf.bpf.h>
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+STBPF_MODE(merged);
+STBPF_DESCRIPTION(
+	"Context switches and wake-ups\n"
+	"\n"
+	"--format chrome gives a track for each CPU. A thread id of 0 is an idle CPU, or a\n"
+	"task outside stbpf's pid namespace.");
+
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED_OR_TRACED 0xc
+#define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
+
+enum leaving {
+	runnable,
+	sleeping,
+	blocked,
+	stopped,
+	dead
+};
+
+struct switch_out {
+	__u32 tid, next;
+	enum leaving state;
+	stbpf_cpu_span_t ran; /* 0 if it came on before the run began */
+};
+
+struct switch_in {
+	__u32 tid, previous;
+};
+
+struct wakeup {
+	__u32 tid;
+	__u32 waker; /* or the task that an interrupt handler broke in on */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} last_switch SEC(".maps");
+
+static __always_inline enum leaving why_leaving(bool preempt, unsigned int state)
+{
+	if (preempt || !state)
+		return runnable;
+	if (state & TASK_DEAD)
+		return dead;
+	if (state & TASK_STOPPED_OR_TRACED)
+		return stopped;
+	return (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE ? blocked
+										      : sleeping;
+}
+
+SEC("raw_tp/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
+	     unsigned int state)
+{
+	__u64 now = bpf_ktime_get_ns();
+	__u32 first = 0;
+	__u64 *since = bpf_map_lookup_elem(&last_switch, &first);
+
+	if (!since)
+		return 0;
+	if (stbpf_is_target() && BPF_CORE_READ(prev, pid)) {
+		struct switch_out event = {};
+
+		STBPF_ENTRY(out, ctx);
+		event.tid = stbpf_tid(prev);
+		event.next = stbpf_tid(next);
+		event.state = why_leaving(preempt, state);
+		event.ran = *since ? now - *since : 0;
+		stbpf_emit(out, &event);
+	}
+	/* At every switch, because a task can become a target while it runs. */
+	*since = now;
+	if (stbpf_task_is_target(next) && BPF_CORE_READ(next, pid)) {
+		struct switch_in event = {stbpf_tid(next), stbpf_tid(prev)};
+
+		STBPF_ENTRY_FOR(out, ctx, next);
+		stbpf_emit(out, &event);
+	}
+	return 0;
+}
+
+static __always_inline int show_wakeup(void *ctx, struct task_struct *task)
+{
+	if (stbpf_task_is_target(task)) {
+		struct wakeup event = {stbpf_tid(task), stbpf_tid(stbpf_current())};
+
+		STBPF_ENTRY_FOR(out, ctx, task);
+		stbpf_emit(out, &event);
+	}
+	return 0;
+}
+
+/* Unlike sched_wakeup, this always fires in the waker. */
+SEC("raw_tp/sched_waking")
+int BPF_PROG(on_wakeup, struct task_struct *task)
+{
+	return show_wakeup(ctx, task);
+}
+
+SEC("raw_tp/sched_wakeup_new")
+int BPF_PROG(on_new_task, struct task_struct *task)
+{
+	return show_wakeup(ctx, task);
+}
