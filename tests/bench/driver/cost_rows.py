@@ -7,10 +7,10 @@ from .loads import BY_CLOCK, KIB, MILLION, RECORD, RUN, flood, paced, trickle
 from .table import COST, Row, Section, Unit, at_most, up_to
 from .tracers import Bpftrace, Libbpf, Load, Lttng, Naming, Stbpf, TargetTest, Untraced
 
-ONE_CPU = flood(4 * MILLION)
+ONE_CPU = flood(2 * MILLION)
 # On two cores a reader would displace a writer, and with it the contention. So it reads in pauses.
 TWO_CPUS = replace(
-    flood(2 * MILLION, threads=2), silent_calls=50_000, burst=25_000, pause=15 * MILLION, together=1
+    flood(1_200_000, threads=2), silent_calls=50_000, burst=25_000, pause=15 * MILLION, together=1
 )
 WRITE = Live(Stbpf("write"), ONE_CPU)
 
@@ -132,7 +132,7 @@ def record_sizes() -> Section:
 
 
 def target_tests() -> Section:
-    load = flood(8 * MILLION)
+    load = flood(4 * MILLION)
     compare = peer("comparing one pid", Libbpf("test"), load)
     return Section(
         "Cost of the target test",

@@ -15,7 +15,7 @@ RECORD = f"record -o {OUTPUT}"
 def flood(entries: int, action: str = "getppid", threads: int = 1) -> Load:
     """Eight records a call, as fast as it can."""
     calls = entries // 8 // threads
-    return Load(action, calls, silent_calls=min(calls, 200_000), records=8, threads=threads)
+    return Load(action, calls, silent_calls=min(calls, 100_000), records=8, threads=threads)
 
 
 def paced(entries: int, size: int, action: str = "getppid") -> Load:
@@ -30,4 +30,4 @@ def paced(entries: int, size: int, action: str = "getppid") -> Load:
 
 def trickle(threads: int) -> Load:
     """One record every 20 microseconds."""
-    return Load("getppid", 10_000, silent_calls=5_000, threads=threads, burst=1, pause=20_000)
+    return Load("getppid", 10_000, silent_calls=5_000, threads=threads, period=20_000)

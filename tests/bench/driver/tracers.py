@@ -28,6 +28,7 @@ class Load:
     threads: int = 1
     burst: int = 0
     pause: int = 0
+    period: int = 0
     together: int = 0
     size: int = 0
     stacks: int = 1

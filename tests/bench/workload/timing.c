@@ -18,8 +18,8 @@
 
 #define THREADS_MAX 2
 #define POOL_SIZE (1 << 20)
-/* A shorter pause is spent spinning, so that the CPU stays awake. */
-#define SLEEP_FROM 1000000
+/* A lone call that takes longer than this many nanoseconds was preempted. */
+#define PREEMPTED 20000
 
 struct run {
 	const struct action *action;
@@ -51,16 +51,6 @@ static long now(clockid_t clock)
 	return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-static void pause_for(long nanoseconds)
-{
-	long until = now(CLOCK_MONOTONIC) + nanoseconds;
-
-	if (nanoseconds >= SLEEP_FROM)
-		nanosleep(&(struct timespec){.tv_nsec = nanoseconds}, NULL);
-	while (now(CLOCK_MONOTONIC) < until)
-		continue;
-}
-
 /* Gives the CPU time of the calls, without the pauses. */
 static long make_calls(const struct worker *worker, bool loud, long calls)
 {
@@ -75,7 +65,8 @@ static long make_calls(const struct worker *worker, bool loud, long calls)
 				   ? call.number + settings->burst
 				   : calls;
 
-		pause_for(settings->pause);
+		if (settings->pause)
+			nanosleep(&(struct timespec){.tv_nsec = settings->pause}, NULL);
 		if (settings->together)
 			pthread_barrier_wait(&run->barrier);
 		spent -= now(CLOCK_THREAD_CPUTIME_ID);
@@ -86,6 +77,42 @@ static long make_calls(const struct worker *worker, bool loud, long calls)
 		spent += now(CLOCK_THREAD_CPUTIME_ID);
 	}
 	return spent;
+}
+
+/* It spins first, so that the CPU stays awake. */
+static long time_lone_call(const struct run *run, struct call call)
+{
+	long until = now(CLOCK_MONOTONIC) + run->settings.period / 2;
+	long began;
+
+	while ((began = now(CLOCK_MONOTONIC)) < until)
+		continue;
+	run->action->run(&call);
+	return now(CLOCK_MONOTONIC) - began;
+}
+
+/* Silent and loud calls alternate. A thread's CPU clock is too slow to read around each. */
+static void trickle(struct worker *worker)
+{
+	const struct settings *settings = &worker->run->settings;
+	long kept = 0, silent_sum = 0, loud_sum = 0;
+
+	for (long number = 0; number < settings->calls; number++) {
+		struct call call = {
+			.settings = settings, .thread = worker->index, .number = number};
+		long silent = time_lone_call(worker->run, call), loud;
+
+		call.loud = true;
+		loud = time_lone_call(worker->run, call);
+		if (silent < PREEMPTED && loud < PREEMPTED) {
+			silent_sum += silent;
+			loud_sum += loud;
+			kept++;
+		}
+	}
+	check(kept > 0, "time any call");
+	worker->silent_cpu = silent_sum * settings->silent_calls / kept;
+	worker->loud_cpu = loud_sum * settings->calls / kept;
 }
 
 /* From the last CPU down, as the first tends to take the interrupts. */
@@ -115,7 +142,10 @@ static void *work(void *context)
 		worker->silent_cpu = make_calls(worker, false, run->settings.silent_calls);
 	pthread_barrier_wait(&run->barrier);
 	worker->began = now(CLOCK_REALTIME);
-	worker->loud_cpu = make_calls(worker, true, run->settings.calls);
+	if (run->settings.period)
+		trickle(worker);
+	else
+		worker->loud_cpu = make_calls(worker, true, run->settings.calls);
 	worker->ended = now(CLOCK_REALTIME);
 	return NULL;
 }
@@ -127,7 +157,8 @@ static struct settings parse(char **word)
 #define READ(name) (sscanf(*word, #name "=%ld", &settings.name) == 1)
 	for (; *word && strcmp(*word, "--") != 0; word++) {
 		if (!READ(calls) && !READ(silent_calls) && !READ(records) && !READ(threads) &&
-		    !READ(burst) && !READ(pause) && !READ(together) && !READ(size) && !READ(stacks))
+		    !READ(burst) && !READ(pause) && !READ(period) && !READ(together) &&
+		    !READ(size) && !READ(stacks))
 			errx(2, "unknown setting: %s", *word);
 	}
 	if (settings.threads < 1 || settings.threads > THREADS_MAX)

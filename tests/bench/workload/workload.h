@@ -11,6 +11,7 @@ struct settings {
 	long threads;
 	long burst;    /* calls between pauses */
 	long pause;    /* in nanoseconds */
+	long period;   /* for a low rate: nanoseconds from one call to the next */
 	long together; /* threads begin each burst at once, and outrank the tracer */
 	long size;     /* of each record's random data */
 	long stacks;
