@@ -76,8 +76,8 @@ class ReportWriter {
   void start_record(SummaryPart part, Bytes data) {
     SummaryHeader header{.part = part};
     header.is_change = summary_.map.shows_changes() ? 1 : 0;
-    record_.resize(sizeof header + data.size());
-    std::ranges::copy(data, std::ranges::copy(bytes_of(header), record_.begin()).out);
+    record_.assign(bytes_of(header).begin(), bytes_of(header).end());
+    record_.insert(record_.end(), data.begin(), data.end());
   }
 
   void add_record(uint16_t flags) {

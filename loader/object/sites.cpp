@@ -10,7 +10,6 @@
 #include "formats/base/file.h"
 #include "formats/base/text.h"
 #include "formats/base/units.h"
-#include "formats/btf/importer.h"
 #include "formats/schema/printf_format.h"
 #include "loader/object/summary_declarations.h"
 
@@ -108,8 +107,8 @@ uint32_t stack_depth() {
 
 class Planner {
  public:
-  Planner(ObjectFile& object, Schema& schema)
-      : object_(object), schema_(schema), importer_(object.types(), schema, object.image()) {}
+  Planner(ObjectFile& object, Schema& schema, KernelTypes* kernel)
+      : object_(object), schema_(schema), types_(object, schema, kernel) {}
 
   void run() {
     const uint8_t* free = nullptr;
@@ -126,7 +125,7 @@ class Planner {
         default: throw damaged(site);
       }
     }
-    plan_summaries(object_, importer_, schema_);
+    plan_summaries(object_, types_, schema_);
   }
 
  private:
@@ -178,7 +177,7 @@ class Planner {
   }
 
   void plan(Call<stbpf_emit_site>& call, const Variable& site) {
-    const TypeId type = importer_.import(emitted_type(site));
+    const TypeId type = types_.import(emitted_type(site));
     auto [known, is_new] = type_tags_.emplace(type, 0);
     if (is_new) {
       known->second = add_struct_event(schema_, type);
@@ -211,7 +210,7 @@ class Planner {
 
   ObjectFile& object_;
   Schema& schema_;
-  BtfImporter importer_;
+  EventTypes types_;
   bool saves_stacks_ = saves_stacks(object_);
   // Calls that say the same thing share a tag.
   std::map<std::string, uint16_t> format_tags_;
@@ -220,8 +219,8 @@ class Planner {
 
 }  // namespace
 
-void plan_sites(ObjectFile& object, Schema& schema) {
-  Planner(object, schema).run();
+void plan_sites(ObjectFile& object, Schema& schema, KernelTypes* kernel) {
+  Planner(object, schema, kernel).run();
 }
 
 bool saves_stacks(ObjectFile& object) {

@@ -45,23 +45,22 @@ class MapDefinition {
 };
 
 // `name` is "key" or "value". A map may give only its size.
-SummaryColumn column_of(const MapDefinition& map, const std::string& name, BtfImporter& importer,
+SummaryColumn column_of(const MapDefinition& map, const std::string& name, EventTypes& types,
                         Schema& schema) {
   if (const uint32_t id = map.type(name); id != 0) {
-    return {name, importer.import(id)};
+    return {name, types.import(id)};
   }
   const uint32_t size = map.number(name + "_size");
   const bool is_number = std::has_single_bit(size) && size <= sizeof(uint64_t);
   return {name, add_type(schema, {.kind = is_number ? Kind::integer : Kind::bytes, .size = size})};
 }
 
-uint16_t add_map_event(const std::string& name, const MapDefinition& map, BtfImporter& importer,
+uint16_t add_map_event(const std::string& name, const MapDefinition& map, EventTypes& types,
                        Schema& schema) {
   const bool has_one_row =
       shape_of_map(map.number("type")).is_array && map.number("max_entries") == 1;
-  const SummaryColumn key = has_one_row ? SummaryColumn{} : column_of(map, "key", importer, schema);
-  const uint16_t tag =
-      add_summary_event(schema, name, key, column_of(map, "value", importer, schema));
+  const SummaryColumn key = has_one_row ? SummaryColumn{} : column_of(map, "key", types, schema);
+  const uint16_t tag = add_summary_event(schema, name, key, column_of(map, "value", types, schema));
   const TypeId row = schema.events.back().type;
   for (const uint32_t offset : stack_offsets(schema, row)) {
     if (offset + sizeof(stbpf_stack) > schema.types[row].size) {
@@ -107,7 +106,7 @@ std::vector<SummaryDeclaration> declared_summaries(ObjectFile& object) {
   return summaries;
 }
 
-void plan_summaries(ObjectFile& object, BtfImporter& importer, Schema& schema) {
+void plan_summaries(ObjectFile& object, EventTypes& types, Schema& schema) {
   std::map<std::string, uint32_t> maps;
   for (const Variable& map : object.variables(".maps")) {
     maps.emplace(map.name, map.type);
@@ -116,7 +115,7 @@ void plan_summaries(ObjectFile& object, BtfImporter& importer, Schema& schema) {
     auto summary = load<stbpf_summary>(declared.bytes.data());
     try {
       summary.tag = add_map_event(declared.map, MapDefinition(object.types(), maps[declared.map]),
-                                  importer, schema);
+                                  types, schema);
     } catch (const Error& error) {
       throw Error(fmt::format("{}: '{}' cannot be a summary: {}", object.name(), declared.map,
                               error.what()),

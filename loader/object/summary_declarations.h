@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/btf/importer.h"
+#include "loader/object/event_types.h"
 #include "loader/object/object_file.h"
 
 namespace stbpf {
@@ -21,7 +21,7 @@ struct SummaryDeclaration {
 std::vector<SummaryDeclaration> declared_summaries(ObjectFile& object);
 
 // The part of plan_sites() that gives each summary its event.
-void plan_summaries(ObjectFile& object, BtfImporter& importer, Schema& schema);
+void plan_summaries(ObjectFile& object, EventTypes& types, Schema& schema);
 
 // What reading a map takes.
 struct MapShape {

@@ -121,6 +121,17 @@ TEST(Emit, ShowsTheValuesThatCSees) {
           "event value=-7", "task_name text=stbpf", "largest text=a last=9"));
 }
 
+TEST(Emit, ReadsKernelTypesAsTheRunningKernelDefinesThem) {
+  const Process stbpf(
+      {stbpf_binary(), "run", program("kernel_types"), "--format", "json", "--", "true"});
+  const std::vector<Json> records = json_lines(stbpf.wait().out);
+  ASSERT_EQ(records.size(), 2);
+  EXPECT_EQ(records[0]["fields"]["tgid"].integer(), stbpf.pid());
+  EXPECT_EQ(records[0]["fields"]["comm"].text(), "stbpf");
+  EXPECT_EQ(records[1]["fields"].dump(),
+            R"({"reason":"SKB_DROP_REASON_NEIGH_DEAD","time":{"tv_nsec":2,"tv_sec":1}})");
+}
+
 TEST(Emit, AStringInAFieldIsFlaggedIfItIsCutOrUnreadable) {
   const std::vector<Json> records =
       json_of("field", {"text=1234567", "text=12345678", "untouched"});

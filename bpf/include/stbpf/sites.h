@@ -14,6 +14,8 @@
 
 #define STBPF_SITES_SECTION ".rodata.stbpf_sites"
 #define STBPF_SUMMARIES_SECTION ".data.stbpf_summaries"
+/* The BTF tag on each struct and union of vmlinux.h. */
+#define STBPF_KERNEL_TYPE_TAG "stbpf_kernel"
 
 enum stbpf_site_kind {
 	STBPF_SITE_PRINTF = 1,

@@ -1,0 +1,96 @@
+#include "loader/object/event_types.h"
+
+#include <bpf/btf.h>
+#include <stbpf/sites.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace stbpf {
+
+const btf* KernelTypes::get() {
+  if (!std::exchange(tried_, true)) {
+    types_.reset(file_ ? btf__parse(file_->c_str(), nullptr) : btf__load_vmlinux_btf(), btf__free);
+  }
+  return types_.get();
+}
+
+EventTypes::EventTypes(const ObjectFile& object, Schema& schema, KernelTypes* kernel)
+    : schema_(schema), kernel_(kernel), own_importer_(object.types(), schema, object.image()) {
+  const btf* types = object.types();
+  const auto name_of = [&](const btf_type* type) {
+    return up_to_nul(btf__name_by_offset(types, type->name_off), kNameMax + 1);
+  };
+  for (uint32_t id = 1; id < btf__type_cnt(types); ++id) {
+    const btf_type* tag = btf__type_by_id(types, id);
+    if (btf_is_decl_tag(tag) && name_of(tag) == STBPF_KERNEL_TYPE_TAG) {
+      kernel_structs_.emplace(name_of(btf__type_by_id(types, tag->type)));
+    }
+  }
+  kernel_structs_.erase("");
+}
+
+TypeId EventTypes::import(uint32_t btf_id) {
+  const TypeId compiled = own_importer_.import(btf_id);
+  return kernel_ == nullptr ? compiled : adapt(compiled);
+}
+
+TypeId EventTypes::adapt(TypeId id) {
+  if (const auto known = adapted_.find(id); known != adapted_.end()) {
+    return known->second;
+  }
+  Type type = schema_.types[id];
+  if (type.has_fields() && kernel_structs_.contains(type.name)) {
+    type = kernel_struct(type);
+  } else if (type.kind == Kind::enumeration && !type.name.empty()) {
+    type = kernel_enum(type);
+  } else if (type.kind == Kind::array) {
+    type.element = adapt(type.element);
+  } else {
+    for (Field& field : type.fields) {
+      field.type = adapt(field.type);
+    }
+  }
+  const TypeId result = type == schema_.types[id] ? id : add_type(schema_, std::move(type));
+  return adapted_[id] = result;
+}
+
+// The probe copies as many bytes as it was compiled to, so fields beyond them are left out.
+Type EventTypes::kernel_struct(const Type& compiled) {
+  std::optional<Type> type = find_in_kernel(
+      compiled.name, compiled.kind == Kind::overlay ? BTF_KIND_UNION : BTF_KIND_STRUCT);
+  if (!type) {
+    return {.kind = Kind::bytes, .name = compiled.name, .size = compiled.size};
+  }
+  type->size = compiled.size;
+  std::erase_if(type->fields, [&](const Field& field) {
+    const size_t size = field.bit_size == 0 ? schema_.types[field.type].size
+                                            : (field.bit_offset + field.bit_size + 7) / 8;
+    return field.offset + size > compiled.size;
+  });
+  return *type;
+}
+
+// Clang cannot tag an enum. One is the kernel's if it has its name and its first enumerator.
+Type EventTypes::kernel_enum(const Type& compiled) {
+  const std::optional<Type> type = find_in_kernel(compiled.name, BTF_KIND_ENUM);
+  const bool same = type && type->size == compiled.size && !compiled.enumerators.empty() &&
+                    std::ranges::count(type->enumerators, compiled.enumerators.front().name,
+                                       &Enumerator::name) != 0;
+  return same ? *type : compiled;
+}
+
+std::optional<Type> EventTypes::find_in_kernel(const std::string& name, uint32_t btf_kind) {
+  const btf* types = kernel_->get();
+  const int id = types == nullptr ? -1 : btf__find_by_name_kind(types, name.c_str(), btf_kind);
+  if (id < 0) {
+    return std::nullopt;
+  }
+  if (!kernel_importer_) {
+    kernel_importer_.emplace(types, schema_);
+  }
+  const TypeId imported = kernel_importer_->import(id);
+  return schema_.types[imported];
+}
+
+}  // namespace stbpf
