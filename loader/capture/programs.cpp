@@ -38,7 +38,7 @@ std::pair<std::string_view, std::string_view> split_assignment(std::string_view 
   return {trimmed(text.substr(0, equals)), text.substr(equals + 1)};
 }
 
-Programs::Programs(std::span<const std::string> names) {
+Programs::Programs(std::span<const std::string> names, KernelTypes* kernel) {
   for (const std::string& name : names) {
     ObjectFile& object = objects_.emplace_back(open_program(name));
     if (object.mode() != objects_.front().mode()) {
@@ -47,7 +47,7 @@ Programs::Programs(std::span<const std::string> names) {
     }
     schema_.mode = object.mode();
     object.number_probes(schema_);
-    plan_sites(object, schema_);
+    plan_sites(object, schema_, kernel);
   }
 }
 

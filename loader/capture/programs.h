@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "loader/object/event_types.h"
 #include "loader/object/object_file.h"
 
 namespace stbpf {
@@ -14,7 +15,8 @@ ObjectFile open_program(const std::string& name);
 // The objects of one run, and what it takes to decode their records.
 class Programs {
  public:
-  explicit Programs(std::span<const std::string> names);
+  // `kernel` is for programs that are about to run.
+  explicit Programs(std::span<const std::string> names, KernelTypes* kernel = nullptr);
 
   // NAME=VALUE sets the parameter in every program that has it, and PROGRAM.NAME=VALUE in one.
   void set(std::string_view setting);

@@ -59,7 +59,8 @@ void check_is_no_program(const std::optional<Path>& output, std::span<const std:
 
 Programs prepare(std::span<const std::string> names, const CaptureOptions& options,
                  const std::optional<Path>& stats) {
-  Programs programs(names);
+  KernelTypes kernel(options.btf);
+  Programs programs(names, &kernel);
   for (const std::string& setting : options.settings) {
     programs.set(setting);
   }

@@ -3,8 +3,7 @@
 #include <map>
 #include <set>
 
-#include "tests/kernel/fixture/system.h"
-#include "tests/kernel/fixture/talk.h"
+#include "tests/kernel/fixture/fixture.h"
 
 namespace stbpf::test {
 namespace {
@@ -184,7 +183,8 @@ TEST(SavedStacks, PrintLaterFromAnotherTaskAsTheyWouldHaveAtOnce) {
 }
 
 TEST(SavedStacks, DifferAfterAnExecThoughTheirAddressesDoNot) {
-  const Result result = run_stbpf(tracing("kept_stacks", {"--set", "quiet=true"}, {"deep=1", "deep=1", "exec", "deep=1"}));
+  const Result result = run_stbpf(
+      tracing("kept_stacks", {"--set", "quiet=true"}, {"deep=1", "deep=1", "exec", "deep=1"}));
   const std::vector<Json> rows = reports_of(json_lines(result.out), "hits").at(0);
   ASSERT_EQ(rows.size(), 2);
   EXPECT_EQ(rows[0]["value"].count(), 2);
@@ -202,9 +202,17 @@ TEST(SavedStacks, OneThatIsTooDeepIsFlaggedAsCut) {
 }
 
 TEST(GuestSavedStacks, FollowTheKernelsLimitOnDepth) {
+  // The kernel refuses until it has freed the last program that takes stacks.
+  const auto set_limit = [](size_t depth) {
+    const std::string write =
+        "echo " + std::to_string(depth) + " > /proc/sys/kernel/perf_event_max_stack";
+    EXPECT_TRUE(eventually([&] { return run_shell(write).status == 0; }));
+  };
   for (const size_t depth : {16, 300}) {
-    const Setting limit("/proc/sys/kernel/perf_event_max_stack", std::to_string(depth));
-    const Json printed = json_lines(run_stbpf(tracing("kept_stacks", {}, {"deep=400"})).out).at(1);
+    set_limit(depth);
+    const Result result = run_stbpf(tracing("kept_stacks", {}, {"deep=400"}));
+    set_limit(127);
+    const Json printed = json_lines(result.out).at(1);
     EXPECT_EQ(printed["frames"].size(), depth);
     EXPECT_TRUE(printed.has("cut"));
   }

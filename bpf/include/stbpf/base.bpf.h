@@ -3,7 +3,12 @@
 #ifndef STBPF_BASE_BPF_H
 #define STBPF_BASE_BPF_H
 
+/* The tag is STBPF_KERNEL_TYPE_TAG. It tells the loader which types are the kernel's. */
+#ifndef __VMLINUX_H__
+#pragma clang attribute push(__attribute__((btf_decl_tag("stbpf_kernel"))), apply_to = record)
 #include <vmlinux.h>
+#pragma clang attribute pop
+#endif
 
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>

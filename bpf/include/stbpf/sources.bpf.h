@@ -31,7 +31,10 @@ static __always_inline void stbpf_flag_status(struct stbpf_entry *out, enum stbp
 		   STBPF_ENTRY_CUT << 1 >> status % 4 & (STBPF_ENTRY_CUT | STBPF_ENTRY_UNREADABLE));
 }
 
-/* Gives the size with the NUL, which is always stored, or an error with the destination zeroed. */
+/*
+ * Gives the size with the NUL, which is always stored, or an error with the destination zeroed.
+ * Some kernels give 0 for an empty user string.
+ */
 static __always_inline long stbpf_read_to_nul(void *to, __u32 size, const void *from,
 					      enum stbpf_space space)
 {
@@ -114,10 +117,10 @@ static __always_inline __u64 stbpf_take_string(__u8 *to, __u64 room,
 
 	stored = stbpf_read_to_nul(to, size + 1, source->address, source->space);
 	/* That looks at one byte more than is wanted, and only that byte may be missing. */
-	if (stored <= 0 && stbpf_read(to, size, source->address, source->space))
+	if (stored < 0 && stbpf_read(to, size, source->address, source->space))
 		return STBPF_SLOT(STBPF_STATUS_UNREADABLE, 0);
-	if (stored > 0)
-		size = stored - 1;
+	if (stored >= 0)
+		size = stored ? stored - 1 : 0;
 	if (!bounded && size > STBPF_STRING_MAX)
 		return STBPF_SLOT(STBPF_STATUS_CUT, STBPF_STRING_MAX);
 	return STBPF_SLOT(STBPF_STATUS_WHOLE, size);
