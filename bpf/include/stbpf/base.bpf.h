@@ -34,6 +34,17 @@ struct stbpf_control stbpf_control SEC(STBPF_CONTROL_SECTION) __weak;
 /* Stops clang from using a copy of a value other than the one that the verifier saw checked. */
 #define stbpf_opaque(value) asm volatile("" : "+r"(value))
 
+/*
+ * The smaller of a value and a constant. In C, clang may test one copy of the value and go on to
+ * use another, whose bound older verifiers do not know.
+ */
+#define stbpf_at_most(value, most)                                                            \
+	({                                                                                    \
+		__u64 stbpf_least = (value);                                                  \
+		asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(stbpf_least) : "i"(most)); \
+		stbpf_least;                                                                  \
+	})
+
 /* Leaves a mark for the loader, and gives the value that the loader put in its place. */
 #define stbpf_mark(mark)                                                      \
 	({                                                                    \

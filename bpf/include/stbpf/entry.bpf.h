@@ -121,6 +121,7 @@ static __always_inline void stbpf_flag(struct stbpf_entry *out, enum stbpf_entry
 static __always_inline __u8 *stbpf_reserve(struct stbpf_entry *out, __u64 size)
 {
 	__u64 at;
+	__u8 *to;
 
 	if (!out->lane) {
 		out->used = true;
@@ -136,8 +137,11 @@ static __always_inline __u8 *stbpf_reserve(struct stbpf_entry *out, __u64 size)
 		return NULL;
 	}
 	STBPF_ONCE(out->lane->cursor) = at + size;
-	stbpf_assume(out->entries + at);
-	return out->entries + at;
+	/* Here and now: later, clang might add a copy of `at` that it saved before the test. */
+	to = out->entries + at;
+	stbpf_opaque(to);
+	stbpf_assume(to);
+	return to;
 }
 
 static __always_inline void stbpf_extend(struct stbpf_entry *out, __u32 size)
@@ -232,6 +236,7 @@ static __always_inline void stbpf_commit(void *ctx, struct stbpf_lane *lane, __u
 	sequence = stbpf_next_sequence();
 
 	header = stbpf_entries_of(lane) + stbpf_entry_start(published);
+	size = stbpf_at_most(size, STBPF_RECORDS_MAX);
 	length = sizeof(struct stbpf_entry_header) + size;
 	published += length + stbpf_seal_entry(&lane->position, header, header + length, size,
 					       probe, sequence, time, task);

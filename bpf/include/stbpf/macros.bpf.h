@@ -39,17 +39,6 @@
 #define STBPF_EACH_20(f, x, ...) f(20, x) STBPF_EACH_19(f, __VA_ARGS__)
 /* clang-format on */
 
-/*
- * The smaller of a value and a constant. In C, clang may test one copy of the value and go on to
- * use another, whose bound older verifiers do not know.
- */
-#define stbpf_at_most(value, most)                                                            \
-	({                                                                                    \
-		__u64 stbpf_least = (value);                                                  \
-		asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(stbpf_least) : "i"(most)); \
-		stbpf_least;                                                                  \
-	})
-
 /* The type that `x` has as the argument of a variadic function. */
 #define STBPF_PROMOTED(x) typeof(1 ? (x) : (x))
 #define STBPF_IS_POINTER(x) (__builtin_classify_type(x) == __builtin_classify_type((void *)0))

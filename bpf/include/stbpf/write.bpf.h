@@ -44,7 +44,7 @@ static __always_inline void stbpf_read_record(struct stbpf_entry *out, __u16 tag
 	}
 	to = stbpf_record(out, tag, size);
 	/* The helpers refuse a null pointer even when there is nothing to read. */
-	if (to && size && stbpf_read(to, size, from, space))
+	if (to && size && stbpf_read(to, stbpf_at_most(size, STBPF_ENTRY_MAX), from, space))
 		stbpf_fail(out, STBPF_FAILED_UNREADABLE);
 }
 
