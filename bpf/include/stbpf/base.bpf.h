@@ -45,6 +45,12 @@ struct stbpf_control stbpf_control SEC(STBPF_CONTROL_SECTION) __weak;
 		stbpf_least;                                                                  \
 	})
 
+/*
+ * For a path that calls no helper. Clang may keep `out` in the register for results, and the
+ * verifier refuses a function that returns with a pointer to the stack there, even a void one.
+ */
+#define stbpf_clear_result() asm volatile("r0 = 0" ::: "r0")
+
 /* Leaves a mark for the loader, and gives the value that the loader put in its place. */
 #define stbpf_mark(mark)                                                      \
 	({                                                                    \

@@ -125,12 +125,15 @@ static __always_inline __u8 *stbpf_reserve(struct stbpf_entry *out, __u64 size)
 
 	if (!out->lane) {
 		out->used = true;
+		stbpf_clear_result();
 		return NULL;
 	}
 	at = STBPF_ONCE(out->lane->cursor);
 	stbpf_opaque(at);
-	if (stbpf_unlikely(at > STBPF_CURSOR_MAX))
+	if (stbpf_unlikely(at > STBPF_CURSOR_MAX)) {
+		stbpf_clear_result();
 		return NULL;
+	}
 	if (stbpf_unlikely(size > STBPF_TAIL_ROOM &&
 			   (size > STBPF_RECORDS_MAX || at + size > STBPF_CURSOR_MAX))) {
 		stbpf_fail(out, STBPF_FAILED_TOO_LARGE);

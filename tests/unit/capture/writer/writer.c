@@ -20,6 +20,7 @@ struct stbpf_control stbpf_control;
 #define stbpf_likely(condition) (condition)
 #define stbpf_unlikely(condition) (condition)
 #define stbpf_opaque(value) (void)(value)
+#define stbpf_clear_result() (void)0
 #define stbpf_at_most(value, most) ((value) < (most) ? (value) : (most))
 #define stbpf_assume(pointer) (void)(pointer)
 #define stbpf_mark(mark) 0
