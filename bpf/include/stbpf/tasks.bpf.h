@@ -162,6 +162,10 @@ static __always_inline struct stbpf_task_key stbpf_key_of(const struct task_stru
 		key.id = stbpf_task_id(current->tgid, current->pid);
 		key.comm[0] = ((const __u64 *)current->comm)[0];
 		key.comm[1] = ((const __u64 *)current->comm)[1];
+		/* Or clang shares the last load with the path below, and the verifier refuses that.
+		 */
+		stbpf_opaque(key.comm[0]);
+		stbpf_opaque(key.comm[1]);
 		return key;
 	}
 	if (!task)
