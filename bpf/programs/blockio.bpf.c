@@ -11,7 +11,7 @@ STBPF_DESCRIPTION(
 
 const volatile stbpf_duration_t min_duration STBPF_HELP("show only I/O that takes this long") = 0;
 const volatile stbpf_duration_t
-	threshold STBPF_HELP("ask for a snapshot when an I/O takes this long; 0 for never") = 0;
+	slow_io STBPF_HELP("ask for a snapshot when an I/O takes this long; 0 for never") = 0;
 
 #define BIOS_IN_REQUEST_MAX 65536
 
@@ -101,7 +101,7 @@ static __always_inline void complete(void *ctx, const struct bio *bio, blk_statu
 		STBPF_ENTRY_AS(out, ctx, &pending->task);
 		stbpf_emit(out, io);
 	}
-	if (threshold && io->duration >= threshold)
+	if (slow_io && io->duration >= slow_io)
 		stbpf_snapshot();
 	bpf_map_delete_elem(&in_flight, &bio);
 }

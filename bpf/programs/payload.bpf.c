@@ -77,72 +77,74 @@ static __always_inline struct form form_of(enum call name)
 /* Where the bytes that are still to be sent lie. */
 struct walk {
 	__u64 call, offset;
-	__u64 message, messages; /* the next struct msghdr or mmsghdr, and how many are left */
-	__u64 vector, vectors;	 /* the same for struct iovec */
-	__u64 bytes;		 /* left of the call or of its message */
-	__u64 word_size;
+	__u64 buffer;  /* for a call that has only one */
+	__u64 vector;  /* the next struct iovec */
+	__u64 message; /* the next struct msghdr or mmsghdr */
+	__u32 vectors, messages;
+	__u32 bytes; /* left of the call, or of its message */
+	__u8 word_size;
 	bool counted; /* each message has its own length */
+	bool hidden;  /* the bytes are in no buffer */
 };
 
 __u64 last_call;
 
-/*
- * The next two are global, so that the verifier checks each alone and not as a loop in a loop.
- * It then knows nothing of the walk's values either, and need not follow them.
- */
-__noinline int send_buffer(struct bpf_raw_tracepoint_args *ctx, struct walk *walk, __u64 address,
-			   __u64 size)
+/* Vectors and messages are made of words, of 4 or 8 bytes. */
+static __always_inline bool read_word(void *to, __u32 size, const struct walk *walk, __u64 base,
+				      int index)
 {
-	if (!walk)
-		return 0;
-	if (size > walk->bytes)
-		size = walk->bytes;
-	stbpf_write_chunks(ctx, walk->call, walk->offset, (void *)address, size);
-	walk->offset += size;
-	walk->bytes -= size;
-	return 0;
+	return !bpf_probe_read_user(to, walk->word_size == 4 ? 4 : size,
+				    (void *)base + (__u64)index * walk->word_size);
 }
 
-/* The structs of vectors and messages are made of words, of 4 or 8 bytes. */
-static __always_inline bool read_word(__u64 *word, const struct walk *walk, __u64 base, int index)
-{
-	*word = 0;
-	return !bpf_probe_read_user(word, walk->word_size == 4 ? 4 : 8,
-				    (void *)base + index * walk->word_size);
-}
-
-static __always_inline int count_as_lost(void *ctx)
+static __noinline int count_as_lost(void *ctx)
 {
 	STBPF_ENTRY(entry, ctx);
 	stbpf_fail(entry, STBPF_FAILED_UNREADABLE);
 	return 1;
 }
 
-/* Sends one vector's bytes, or moves on to the next message. Gives 1 at the end. */
+static __always_inline bool open_message(struct walk *walk)
+{
+	__u64 message = walk->message;
+
+	walk->message += 8ULL * walk->word_size;
+	walk->messages--;
+	walk->vector = 0;
+	return read_word(&walk->vector, 8, walk, message, 2) &&
+	       read_word(&walk->vectors, 4, walk, message, 3) &&
+	       (!walk->counted || read_word(&walk->bytes, 4, walk, message, 7));
+}
+
+/*
+ * Sends one buffer, or moves on to the next message. Gives 1 at the end. It is global so that the
+ * verifier checks it alone, and not as a loop inside a loop.
+ */
 __noinline int send_next(struct bpf_raw_tracepoint_args *ctx, struct walk *walk)
 {
-	__u64 address, size;
+	__u64 address = 0, size = 0;
 
 	if (!walk)
 		return 1;
-	if (walk->vectors && walk->bytes) {
-		if (!read_word(&address, walk, walk->vector, 0) ||
-		    !read_word(&size, walk, walk->vector, 1))
+	if (walk->buffer && walk->bytes) {
+		address = walk->buffer;
+		size = walk->bytes;
+	} else if (walk->vectors && walk->bytes) {
+		if (!read_word(&address, 8, walk, walk->vector, 0) ||
+		    !read_word(&size, 8, walk, walk->vector, 1))
 			return count_as_lost(ctx);
-		walk->vector += 2 * walk->word_size;
+		walk->vector += 2ULL * walk->word_size;
 		walk->vectors--;
-		send_buffer(ctx, walk, address, size);
-		return 0;
-	}
-	if (!walk->messages)
+	} else if (walk->messages) {
+		return open_message(walk) ? 0 : count_as_lost(ctx);
+	} else {
 		return 1;
-	if (!read_word(&walk->vector, walk, walk->message, 2) ||
-	    !read_word(&walk->vectors, walk, walk->message, 3) ||
-	    (walk->counted && !read_word(&walk->bytes, walk, walk->message, 7)))
-		return count_as_lost(ctx);
-	walk->bytes = (__u32)walk->bytes;
-	walk->message += 8 * walk->word_size;
-	walk->messages--;
+	}
+	if (size > walk->bytes)
+		size = walk->bytes;
+	stbpf_write_chunks(ctx, walk->call, walk->offset, (void *)address, size);
+	walk->offset += size;
+	walk->bytes -= size;
 	return 0;
 }
 
@@ -156,26 +158,22 @@ static long take_step(__u32 index, struct walking *walking)
 	return send_next(walking->ctx, &walking->walk) != 0;
 }
 
-static __always_inline void send_bytes(void *ctx, __u64 call, enum shape shape, const __u64 args[6],
-				       long result, bool is_32_bit)
+static __always_inline void begin_walk(struct walk *walk, enum shape shape, const __u64 args[6],
+				       long result)
 {
-	struct walking walking = {ctx,
-				  {.call = call, .bytes = result, .word_size = is_32_bit ? 4 : 8}};
-	struct walk *walk = &walking.walk;
-
+	walk->bytes = result;
 	if (shape == BUFFER) {
-		send_buffer(ctx, walk, args[1], args[2]);
-		return;
-	}
-	if (shape == VECTOR) {
+		walk->buffer = args[1];
+		/* With MSG_TRUNC the result is a datagram's length, however little of it fitted. */
+		walk->bytes = result < args[2] ? result : args[2];
+	} else if (shape == VECTOR) {
 		walk->vector = args[1];
-		walk->vectors = (__u32)args[2];
+		walk->vectors = args[2];
 	} else {
 		walk->message = args[1];
 		walk->counted = shape == MESSAGES;
 		walk->messages = walk->counted ? result : 1;
 	}
-	bpf_loop(IOV_MAX * (IOV_MAX + 1), take_step, &walking, 0);
 }
 
 static __always_inline __u64 argument(const __u64 args[6], __u64 position)
@@ -204,47 +202,58 @@ static __always_inline bool was_discarded(int descriptor, __u64 flags)
 	return BPF_CORE_READ(socket, type) == SOCK_STREAM && BPF_CORE_READ(socket, sk, sk_protocol);
 }
 
+/* False if the call is not watched. It is apart so that its stack is free again for the walk. */
+static __noinline bool read_transfer(struct transfer *transfer, struct walk *walk,
+				     const struct pt_regs *regs)
+{
+	bool is_32_bit = in_32_bit_call();
+	__u64 args[6], flags;
+	struct form form;
+
+	transfer->name = signature_of(BPF_CORE_READ(regs, orig_ax), is_32_bit).name;
+	read_arguments(args, regs, is_32_bit);
+	if (transfer->name == socketcall)
+		transfer->name = unwrap_socketcall(args);
+	form = form_of(transfer->name);
+
+	if (form.source && direction != out && is_watched(argument(args, form.source)))
+		transfer->direction = in;
+	else if (form.sink && direction != in && is_watched(argument(args, form.sink)))
+		transfer->direction = out;
+	else
+		return false;
+	transfer->fd = argument(args, transfer->direction == in ? form.source : form.sink);
+	flags = form.flags ? argument(args, form.flags) : 0;
+	walk->word_size = is_32_bit ? 4 : 8;
+	walk->hidden = form.shape == IN_KERNEL || was_discarded(transfer->fd, flags);
+	begin_walk(walk, form.shape, args, transfer->result);
+	/* Bytes that are peeked at will be read again, and an error queue is no part of the data.
+	 */
+	return !(flags & (MSG_PEEK | MSG_ERRQUEUE));
+}
+
+static __noinline void send_header(void *ctx, struct transfer *transfer)
+{
+	STBPF_ENTRY(entry, ctx);
+	transfer->tid = stbpf_tid(stbpf_current());
+	stbpf_emit(entry, transfer);
+}
+
 /* At the return the count is known, and the kernel has just had the buffers in memory. */
 SEC("raw_tp/sys_exit")
 int BPF_PROG(on_return, struct pt_regs *regs, long result)
 {
 	struct transfer transfer = {.result = result};
-	__u64 args[6], flags;
-	struct form form;
-	bool is_32_bit;
+	struct walking walking = {ctx};
 
-	if (result <= 0 || !stbpf_is_target())
+	if (result <= 0 || !stbpf_is_target() || !read_transfer(&transfer, &walking.walk, regs))
 		return 0;
-	is_32_bit = in_32_bit_call();
-	transfer.name = signature_of(BPF_CORE_READ(regs, orig_ax), is_32_bit).name;
-	read_arguments(args, regs, is_32_bit);
-	if (transfer.name == socketcall)
-		transfer.name = unwrap_socketcall(args);
-	form = form_of(transfer.name);
-
-	if (form.source && direction != out && is_watched(argument(args, form.source)))
-		transfer.direction = in;
-	else if (form.sink && direction != in && is_watched(argument(args, form.sink)))
-		transfer.direction = out;
-	else
-		return 0;
-	transfer.fd = argument(args, transfer.direction == in ? form.source : form.sink);
-	/* Bytes that are peeked at will be read again, and an error queue is no part of the data.
-	 */
-	flags = form.flags ? argument(args, form.flags) : 0;
-	if (flags & (MSG_PEEK | MSG_ERRQUEUE))
-		return 0;
-
-	transfer.call = stbpf_take_number(&last_call);
-	if (headers) {
-		STBPF_ENTRY(entry, ctx);
-
-		transfer.tid = stbpf_tid(stbpf_current());
-		stbpf_emit(entry, &transfer);
-	}
-	if (form.shape == IN_KERNEL || was_discarded(transfer.fd, flags))
+	walking.walk.call = transfer.call = stbpf_take_number(&last_call);
+	if (headers)
+		send_header(ctx, &transfer);
+	if (walking.walk.hidden)
 		count_as_lost(ctx);
 	else
-		send_bytes(ctx, transfer.call, form.shape, args, result, is_32_bit);
+		bpf_loop(IOV_MAX * (IOV_MAX + 1) + 1, take_step, &walking, 0);
 	return 0;
 }

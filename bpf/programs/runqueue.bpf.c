@@ -9,7 +9,7 @@ STBPF_DESCRIPTION(
 	"A wait starts when a task is woken or preempted. --interval prints it as it goes.");
 
 const volatile stbpf_duration_t
-	threshold STBPF_HELP("show each wait this long, and ask for a snapshot; 0 for none") = 0;
+	slow_wait STBPF_HELP("show each wait this long, and ask for a snapshot; 0 for none") = 0;
 
 STBPF_HISTOGRAM(latency, stbpf_duration_t);
 
@@ -43,7 +43,7 @@ static __always_inline void end_wait(void *ctx, struct task_struct *task)
 	wait.duration = bpf_ktime_get_ns() - thread->since;
 	thread->since = 0;
 	stbpf_add_any_task(latency, wait.duration);
-	if (threshold && wait.duration >= threshold) {
+	if (slow_wait && wait.duration >= slow_wait) {
 		STBPF_ENTRY_FOR(out, ctx, task);
 
 		wait.tid = stbpf_tid(task);
