@@ -27,8 +27,10 @@ def plain(field):
         )
         return bytes(items).hex() if is_bytes else items
     if isinstance(field, bt2._EnumerationFieldConst):
-        for mapping in field.cls.mappings_for_value(int(field)):
-            return {"false": False, "true": True}.get(mapping.label, mapping.label)
+        # field.labels fails for a value that has none.
+        for label, mapping in field.cls.items():
+            if any(each.contains(int(field)) for each in mapping.ranges):
+                return {"false": False, "true": True}.get(label, label)
     if isinstance(field, bt2._IntegerFieldConst):
         return int(field)
     return float(field) if isinstance(field, bt2._RealFieldConst) else str(field)
