@@ -6,6 +6,8 @@ from .loads import KIB
 from .table import MICROSECONDS, MILLISECONDS, NANOSECONDS, Row, Section, Unit, at_most
 from .tracers import Bundled, Load, Strace, Tracer, Untraced
 
+GETPPID_AS_WORD = (110).to_bytes(8, "little")
+
 
 def bundled_programs() -> Section:
     def beside_untraced(name: str, unit: Unit, tracer: Tracer, load: Load) -> Row:
@@ -61,30 +63,27 @@ def bundled_programs() -> Section:
                 command("true", calls=200),
             ),
             beside_untraced(
-                "sched: two switches", NANOSECONDS, Bundled(("sched",), b"\n"), switches
+                "sched: two switches", NANOSECONDS, Bundled(("sched",), b"switch_out"), switches
             ),
             beside_untraced(
-                "runqueue: two switches",
-                NANOSECONDS,
-                Bundled(("runqueue",), b"\n", False),
-                switches,
+                "runqueue: two switches", NANOSECONDS, Bundled(("runqueue",), b"#", False), switches
             ),
             beside_untraced(
                 "offcpu: two switches",
                 NANOSECONDS,
-                Bundled(("offcpu",), b"round_trip", False),
+                Bundled(("offcpu",), b"comm=workload", False),
                 switches,
             ),
             beside_untraced(
                 "blockio: a direct write",
                 MICROSECONDS,
-                Bundled(("blockio",), b"\n"),
+                Bundled(("blockio",), b"operation=write"),
                 Load("disk", 1_000),
             ),
             beside_untraced(
                 "tcp: a loopback connection",
                 MICROSECONDS,
-                Bundled(("tcp",), b"127.0.0.1"),
+                Bundled(("tcp",), b"step=connected"),
                 Load("connect", 3_000),
             ),
             beside_untraced(
@@ -98,13 +97,16 @@ def bundled_programs() -> Section:
                 NANOSECONDS,
                 Bundled(
                     ("funclatency", "--attach", f"funclatency={BUILT}/workload:call_getppid"),
-                    b"\n",
+                    b"#",
                     False,
                 ),
                 Load("getppid", 50_000),
             ),
             beside_untraced(
-                "lkst: getppid", NANOSECONDS, Bundled(("lkst",), b"\0"), Load("getppid", 100_000)
+                "lkst: getppid",
+                NANOSECONDS,
+                Bundled(("lkst",), GETPPID_AS_WORD),
+                Load("getppid", 100_000),
             ),
         ],
     )
