@@ -28,9 +28,10 @@ struct record {
 	__u64 time;
 };
 
+/* Quicker than bpf_get_current_pid_tgid(), since newer kernels inline it. */
 static __always_inline bool is_target(void)
 {
-	return bpf_get_current_pid_tgid() >> 32 == settings.target;
+	return (__u32)bpf_get_current_task_btf()->tgid == settings.target;
 }
 
 static __always_inline __u32 record_size(void)
