@@ -237,8 +237,9 @@ std::string ctf_metadata(std::span<const Source> sources, const Origins& origins
   MetadataWriter events;
   events.add_fixed_events();
   const std::vector<uint32_t> first_ids = ctf_first_event_ids(sources);
-  for (uint16_t source = 0; source < sources.size(); ++source) {
-    events.add_events(origins.of(Entry{.source = source}).plan, first_ids[source]);
+  for (size_t source = 0; source < sources.size(); ++source) {
+    events.add_events(origins.of(Entry{.source = static_cast<uint16_t>(source)}).plan,
+                      first_ids[source]);
   }
 
   std::string text = std::string(kCtfMetadataStart) + "\n" + integer_aliases();

@@ -151,8 +151,8 @@ class PprofEncoder {
     Message message(bytes);
     message.add_uint32(of_location::id, id);
     message.add_uint32(of_location::mapping, mapping(profile_.frame(frames.front())));
-    for (auto each = frames.rbegin(); each != frames.rend(); ++each) {
-      const ProfileFrame frame = profile_.frame(*each);
+    for (size_t left = frames.size(); left != 0; --left) {
+      const ProfileFrame frame = profile_.frame(frames[left - 1]);
       Message line(message, of_location::line);
       line.add_uint32(of_line::function, function(frame));
       line.add_uint32(of_line::number, frame.line);

@@ -32,8 +32,8 @@ class ProfileRenderer final : public Renderer {
         joiner_(profile_, options) {
     std::vector<const Plan*> plans;
     profile_.start_ns = sources.empty() ? 0 : INT64_MAX;
-    for (uint16_t source = 0; source < sources.size(); ++source) {
-      plans.push_back(&origins_.of(Entry{.source = source}).plan);
+    for (size_t source = 0; source < sources.size(); ++source) {
+      plans.push_back(&origins_.of(Entry{.source = static_cast<uint16_t>(source)}).plan);
       profile_.start_ns = std::min(profile_.start_ns, sources[source].start.wall_ns);
     }
     profile_.end_ns = profile_.start_ns;

@@ -80,12 +80,13 @@ const checks = {
   "a click zooms, and the button zooms out": () => withGraph("counts", async (page) => {
     await frame(page, "parse").click();
     const zoomed = await boxes(page);
-    assert.deepEqual([zoomed.parse.width, zoomed.vfs_read.width, zoomed.walk], [100, 80, undefined]);
+    assert.deepEqual([zoomed.parse.width, zoomed.vfs_read.width], [100, 80]);
+    assert.equal(zoomed.walk, undefined);
     await page.locator("#reset").click();
     await checkLayout(page);
   }),
 
-  "zooming shows frames that were too narrow and too deep": () => withGraph("counts", async (page) => {
+  "zooming shows what was too narrow and too deep": () => withGraph("counts", async (page) => {
     await frame(page, "operator()").click();
     await frame(page, "recurse").click();
     assert.equal((await boxes(page))[RARE].width, 100);
@@ -96,7 +97,8 @@ const checks = {
   "a search marks frames and counts each sample once": () => withGraph("counts", async (page) => {
     await page.keyboard.press("/");
     await page.keyboard.type("^(parse|VFS_)");
-    assert.deepEqual(await page.locator("#chart .match text").allTextContents(), ["parse", "vfs_read"]);
+    assert.deepEqual(await page.locator("#chart .match text").allTextContents(),
+      ["parse", "vfs_read"]);
     assert.equal(await text(page, "matched"), "Matched: 5,000 samples, 50.00%");
     await page.keyboard.press("Escape");
     assert.equal(await page.locator("#chart .match").count(), 0);
