@@ -15,7 +15,7 @@ class StackTable {
  public:
   // For an object that saves none.
   StackTable() = default;
-  explicit StackTable(const bpf_map* map);
+  explicit StackTable(const bpf_map* table);
 
   // Appends the stack's record, with no record header. Returns the flags that its entry needs.
   uint16_t append(std::vector<uint8_t>& out, const stbpf_stack& stack);

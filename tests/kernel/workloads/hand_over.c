@@ -54,7 +54,9 @@ static void say_at_edge(const char *text)
 	size_t length = strlen(text);
 
 	munmap(end, PAGE);
-	say(memcpy(end - length, text, length), length);
+	for (size_t index = 0; index < length; index++)
+		(end - length)[index] = text[index];
+	say(end - length, length);
 }
 
 static void say_file(const char *path, int holes)
