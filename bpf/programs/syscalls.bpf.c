@@ -150,6 +150,7 @@ int BPF_PROG(on_call, struct pt_regs *regs, long number)
 	call = find_or_add_thread(stbpf_current()) ?: &unlisted;
 	stbpf_opaque(call); /* or clang adds to the pointer before it tests it */
 	read_call(call, regs, number);
+	call->exec_path = 0;
 	call->start = bpf_ktime_get_ns();
 
 	if ((call->signature.name == exit || call->signature.name == exit_group) && !failed &&

@@ -57,17 +57,16 @@ static __always_inline void read_arguments(__u64 args[6], const struct pt_regs *
 /* 32-bit C libraries make socket calls through socketcall(), with the arguments in memory. */
 static __always_inline enum call unwrap_socketcall(__u64 args[6])
 {
-	static const struct signature wrapped[] = {
-		[5] = {accept, 3},    [9] = {sendto, 4},    [10] = {recvfrom, 4},
-		[11] = {sendto, 6},   [12] = {recvfrom, 6}, [16] = {sendmsg, 3},
-		[17] = {recvmsg, 3},  [18] = {accept4, 4},  [19] = {recvmmsg, 5},
-		[20] = {sendmmsg, 4},
+	/* send and recv go by the names of the calls that have an address as well. */
+	static const __u32 wrapped[] = {
+		[5] = accept,	[9] = sendto,	[10] = recvfrom, [11] = sendto,	  [12] = recvfrom,
+		[16] = sendmsg, [17] = recvmsg, [18] = accept4,	 [19] = recvmmsg, [20] = sendmmsg,
 	};
 	const __u32 *words = (const __u32 *)args[1];
 	__u64 which = args[0];
 
 	stbpf_opaque(which);
-	if (which >= LENGTH_OF(wrapped) || !wrapped[which].name)
+	if (which >= LENGTH_OF(wrapped) || !wrapped[which])
 		return socketcall;
 	for (int index = 0; index < 6; index++) {
 		__u32 word;
@@ -75,7 +74,7 @@ static __always_inline enum call unwrap_socketcall(__u64 args[6])
 		bpf_probe_read_user(&word, sizeof(word), words + index);
 		args[index] = word;
 	}
-	return wrapped[which].name;
+	return wrapped[which];
 }
 
 /* The current task's open file with that descriptor, or null. */

@@ -1,0 +1,460 @@
+// The bundled programs, each on work of known behaviour (workloads/known.c).
+
+#include <fmt/format.h>
+#include <sys/syscall.h>
+
+#include <cstring>
+#include <map>
+
+#include "tests/kernel/fixture/fixture.h"
+
+namespace stbpf::test {
+namespace {
+
+using testing::Contains;
+using testing::ContainsRegex;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::IsSupersetOf;
+using testing::Not;
+using Texts = std::vector<std::string>;
+
+constexpr uint64_t kMillisecond = 1'000'000;
+const Arguments kBothSizes{"known", "known32"};
+
+Arguments known(const Arguments& work, const std::string& name = "known") {
+  return Arguments{workload(name)} + work;
+}
+
+// Traces the command. A twin that is no target runs first, and must leave nothing in the output.
+Result trace(const Arguments& options, const Arguments& command) {
+  const Process stbpf =
+      start_stbpf(Arguments{"run"} + options +
+                  Arguments{"--", "sh", "-c", R"(read go; exec "$@")", "sh"} + command);
+  const Process twin(command);
+  twin.wait();
+  stbpf.send("go\n");
+  Result result = stbpf.wait();
+  EXPECT_THAT(result.out, Not(HasSubstr(fmt::format("\"pid\":{},", twin.pid()))));
+  return result;
+}
+
+std::vector<Json> records(const Arguments& options, const Arguments& command, int status = 0) {
+  const Result result = trace(options + Arguments{"--format", "json"}, command);
+  EXPECT_TRUE(exited(result, status));
+  return json_lines(result.out);
+}
+
+// The events and summary rows of that name.
+std::vector<Json> named(const std::vector<Json>& records, const std::string& name) {
+  std::vector<Json> found;
+  std::ranges::copy_if(records, back_inserter(found), [&](const Json& record) {
+    return record.has("fields") && record["name"].text() == name;
+  });
+  return found;
+}
+
+// For each record, those of the fields that it has.
+Texts columns(const std::vector<Json>& records, const Texts& names) {
+  Texts rows;
+  for (const Json& record : records) {
+    Texts row;
+    for (const std::string& name : names) {
+      if (record["fields"].has(name)) {
+        const Json value = record["fields"][name];
+        row.push_back(value.dump().starts_with('"') ? value.text() : value.dump());
+      }
+    }
+    rows.push_back(fmt::format("{}", fmt::join(row, " ")));
+  }
+  return rows;
+}
+
+// How many values of a histogram lie in the buckets that reach `least`.
+uint64_t counted(const std::vector<Json>& records, uint64_t least = 0) {
+  uint64_t total = 0;
+  for (const Json& bucket : named(records, "latency").at(0)["fields"].items().at(0).items()) {
+    total +=
+        bucket["max"].is_null() || bucket["max"].count() >= least ? bucket["count"].count() : 0;
+  }
+  return total;
+}
+
+// The weight of the folded stacks that hold the text.
+double weight(const std::string& folded, const std::string& text) {
+  double total = 0;
+  for (const std::string& line : lines(folded)) {
+    total += line.find(text) != std::string::npos ? std::stod(line.substr(line.rfind(' '))) : 0;
+  }
+  return total;
+}
+
+std::string deep_path() {
+  std::string path;
+  while (path.size() < 300) {
+    path += "deep/";
+  }
+  return path;
+}
+
+TEST(Programs, AreListedAndExplained) {
+  Texts names;
+  for (const std::string& line : lines(run_stbpf({"list"}).out)) {
+    const std::string& name = names.emplace_back(line.substr(0, line.find(' ')));
+    const Json info = Json::parse(run_stbpf({"info", name, "--format", "json"}).out);
+    EXPECT_TRUE(info["tests_targets"].boolean()) << name;
+    EXPECT_THAT(info["description"].text(), Not(IsEmpty())) << name;
+    for (const Json& parameter : info["parameters"].items()) {
+      EXPECT_THAT(parameter["help"].text(), Not(IsEmpty())) << name;
+    }
+  }
+  EXPECT_THAT(names, ElementsAre("blockio", "execs", "funclatency", "lkst", "offcpu", "opens",
+                                 "payload", "profile", "runqueue", "sched", "syscalls", "tcp"));
+}
+
+TEST(Syscalls, GivesNamesPathsArgumentsResultsAndDurations) {
+  for (const std::string& name : kBothSizes) {
+    const std::vector<Json> calls = records({"syscalls"}, known({"calls"}, name), 7);
+    ASSERT_GT(calls.size(), 7);
+    const std::vector<Json> last(calls.end() - 7, calls.end());
+    EXPECT_THAT(columns(last, {"name", "path", "path2", "result"}),
+                ElementsAre("open " + deep_path() + " -2", "rename made " + deep_path() + " -2",
+                            "rename made two words 0", "nanosleep 0", "9999 -38",
+                            "getpid " + last[0]["pid"].dump(), "exit_group"));
+    EXPECT_GE(last[3]["fields"]["duration"].count(), 30 * kMillisecond);
+    EXPECT_LE(last[3]["fields"]["duration"].count(), last[3]["ns"].count() - last[2]["ns"].count());
+    EXPECT_THAT(columns({last.begin() + 4, last.end()}, {"args"}),
+                ElementsAre("[1,2,3,4,5,6]", "[]", "[7]"));
+    EXPECT_THAT(columns(calls, {"name", "path", "result"}),
+                IsSupersetOf(Texts{"execve " + workload(name) + " 0", "openat untouched -20"}));
+  }
+}
+
+TEST(Syscalls, IsASpanForEachCallThatPassesTheFilter) {
+  const Result result =
+      trace({"syscalls", "--set", "min_duration=5ms", "--format", "chrome"}, known({"naps"}));
+  int spans = 0;
+  for (const Json& event : Json::parse(result.out)["traceEvents"].items()) {
+    if (event["ph"].text() == "X") {
+      EXPECT_GE(event["dur"].real(), 5000);
+      spans += event["name"].text() == "nanosleep" ? 1 : 0;
+    }
+  }
+  EXPECT_EQ(spans, 20);
+}
+
+// For each thread in the order of their ids, its calls with their results. A result that differs
+// from run to run, as an address or a pid does, is only compared as a success.
+using History = std::map<int64_t, Texts>;
+
+std::string outcome(const std::string& name, int64_t result) {
+  const Texts varying{"brk",    "mmap",    "clone",           "vfork",       "wait4",
+                      "getpid", "getppid", "set_tid_address", "rt_sigreturn"};
+  return fmt::format("{} {}", name,
+                     result > 0 && std::ranges::count(varying, name) != 0 ? 1 : result);
+}
+
+History history_by_strace(const Arguments& command) {
+  EXPECT_TRUE(exited(
+      run(Arguments{"strace", "-ff", "-qq", "-e", "signal=none", "-o", "log"} + command), 0));
+  std::map<std::string, int> errors;
+  for (int number = 1; number <= EHWPOISON; ++number) {
+    errors[strerrorname_np(number) != nullptr ? strerrorname_np(number) : ""] = number;
+  }
+  History history;
+  for (const std::string& file : names_in(".")) {
+    for (const std::string& line : file.starts_with("log.") ? lines(contents(file)) : Texts{}) {
+      const std::string name = line.substr(0, line.find('('));
+      const std::string text = line.substr(line.rfind(" = ") + 3);
+      history[std::stol(file.substr(4))].push_back(
+          text == "?" ? name
+          : text.starts_with("-1 ")
+              ? outcome(name, -errors.at(text.substr(3, text.find(' ', 3) - 3)))
+              : outcome(name, std::stoll(text, nullptr, 0)));
+    }
+  }
+  return history;
+}
+
+TEST(HostSyscalls, AgreesWithStraceOnSeveralProcesses) {
+  // One process at a time, so that each makes the same calls in every run.
+  const Arguments command{"/bin/sh", "-c",
+                          "mkdir d; echo text >d/a; cp d/a d/b; (ls d >d/c); cat d/no 2>d/e; " +
+                              workload("known32") +
+                              " nothing; find d -type f -exec rm {} ';'; rmdir d"};
+  History ours;
+  const Result result = run_stbpf(Arguments{"run", "syscalls", "--format", "json", "--"} + command);
+  ASSERT_TRUE(exited(result, 0));
+  for (const Json& record : json_lines(result.out)) {
+    const Json call = record["fields"];
+    const std::string name = call["name"].text();
+    ours[record["tid"].integer()].push_back(
+        call.has("result") ? outcome(name, call["result"].integer()) : name);
+  }
+  History theirs = history_by_strace(command);
+  ASSERT_EQ(ours.size(), theirs.size());
+  EXPECT_GE(ours.size(), 12);
+  for (auto one = ours.begin(), other = theirs.begin(); one != ours.end(); ++one, ++other) {
+    // A shell's SIGCHLD may come before or after its wait.
+    std::erase_if(one->second,
+                  [](const std::string& call) { return call.starts_with("rt_sigreturn"); });
+    std::erase_if(other->second,
+                  [](const std::string& call) { return call.starts_with("rt_sigreturn"); });
+    EXPECT_EQ(one->second, other->second);
+  }
+}
+
+TEST(Opens, GivesPathsFlagsAndResultsOfEveryKindOfOpen) {
+  for (const std::string& name : kBothSizes) {
+    std::vector<Json> opens = records({"opens"}, known({"calls"}, name), 7);
+    std::erase_if(opens, [](const Json& open) { return open["comm"].text() == "sh"; });
+    ASSERT_EQ(opens.size(), 5);
+    EXPECT_THAT(columns(opens, {"path", "flags"}),
+                ElementsAre("made O_WRONLY|O_CREAT|O_TRUNC", "made O_RDWR|O_APPEND",
+                            "made O_RDONLY", "untouched O_WRONLY", deep_path() + " O_RDONLY"));
+    EXPECT_THAT(columns({opens[3], opens[4]}, {"from", "result"}),
+                ElementsAre(opens[2]["fields"]["result"].dump() + " -20", "-100 -2"));
+  }
+  EXPECT_THAT(
+      columns(records({"opens", "--set", "failed=1", "--set", "writes=1"}, known({"calls"}), 7),
+              {"path"}),
+      ElementsAre("untouched"));
+}
+
+TEST(Execs, GivesArgumentsThatCanBeToldApart) {
+  const std::string path = workload("known");
+  const std::string vast(5000, 'x');
+  const std::vector<Json> execs = records({"execs"}, known({"exec", vast}));
+  ASSERT_EQ(execs.size(), 3);
+  EXPECT_THAT(columns({execs[1], execs[2]}, {"path", "args"}),
+              ElementsAre(fmt::format("{0} {0} exec {1}", path, vast),
+                          fmt::format(R"({0} {0} nothing two\ words  back\\slash)", path)));
+  EXPECT_TRUE(records({"execs"}, known({"nothing", std::string(30'000, 'x')})).at(1).has("cut"));
+}
+
+double share_of_seventy(const std::string& folded) {
+  return weight(folded, "seventy") / (weight(folded, "seventy") + weight(folded, "thirty"));
+}
+
+TEST(Profile, FindsTheSplitOfCpuTime) {
+  const Result result =
+      trace({"profile", "--frequency", "499", "--format", "folded"}, known({"split", "60"}));
+  ASSERT_TRUE(exited(result, 0));
+  EXPECT_THAT(result.out, ContainsRegex("known;.*main;seventy;burn"));
+  EXPECT_NEAR(share_of_seventy(result.out), 0.7, in_guest() ? 0.2 : 0.1);
+}
+
+TEST(HostProfile, AgreesWithPerfRecord) {
+  const Arguments work = known({"split", "100"});
+  const Result ours = run_stbpf(
+      Arguments{"run", "profile", "--frequency", "1999", "--format", "folded", "--"} + work);
+  ASSERT_TRUE(exited(run(Arguments{"perf", "record", "-N", "-B", "--no-bpf-event", "-e",
+                                   "cpu-clock", "-F", "1999", "-g", "--"} +
+                         work),
+                     0));
+  const Result theirs = run_shell("perf script -i perf.data -F ip,sym | sed 's/$/ 1/'");
+  EXPECT_GT(weight(ours.out, "burn"), 1000);
+  EXPECT_NEAR(share_of_seventy(theirs.out), 0.7, 0.05);
+  EXPECT_NEAR(share_of_seventy(ours.out), share_of_seventy(theirs.out), 0.05);
+}
+
+TEST(Offcpu, WeighsStacksByTheirWaits) {
+  const Arguments options{"offcpu", "--set", "preempted=no", "--format", "folded", "--weight"};
+  const Result counts = trace(options + Arguments{"count"}, known({"naps"}));
+  EXPECT_EQ(weight(counts.out, ";naps;"), 20) << counts.out;
+  const Result times = trace(options + Arguments{"time"}, known({"naps"}));
+  EXPECT_GE(weight(times.out, ";naps;"), 50 * kMillisecond) << times.out;
+}
+
+TEST(Offcpu, CountsAWaitThatOutlastsTheRun) {
+  const Result result =
+      run_stbpf({"run", "offcpu", "--format", "folded", "--duration", "2s", "--", "sleep", "100"});
+  EXPECT_GE(weight(result.out, "nanosleep"), 500 * kMillisecond) << result.out << result.err;
+}
+
+TEST(Runqueue, SeesTwoThreadsWaitForOneCpu) {
+  const std::vector<Json> all = records({"runqueue", "--set", "slow_wait=1ns"}, known({"contend"}));
+  uint64_t waited = 0;
+  for (const Json& wait : named(all, "long_wait")) {
+    waited += wait["fields"]["duration"].count();
+  }
+  EXPECT_GE(waited, 90 * kMillisecond);
+  EXPECT_EQ(counted(all), named(all, "long_wait").size());
+}
+
+TEST(Sched, PairsEachSleepWithAWakeUpAndASwitchIn) {
+  std::string story;
+  uint64_t since = 0;
+  for (const Json& record : records({"sched"}, known({"naps"}))) {
+    const std::string name = record["name"].text();
+    const Json fields = record["fields"];
+    EXPECT_EQ(fields["tid"].count(), record["tid"].count());
+    if (record["comm"].text() == "known") {
+      story += (name == "switch_out" ? fields["state"].text() : name) + " ";
+    }
+    if (name == "switch_out" && since != 0) {
+      EXPECT_GT(fields["ran"].count(), 0);
+    }
+    since = name == "switch_in" ? record["ns"].count() : since;
+  }
+  EXPECT_THAT(story,
+              ContainsRegex("(sleeping wakeup switch_in (runnable (wakeup )?switch_in )*){20}"));
+}
+
+TEST(Sched, IsATrackForEachCpu) {
+  const Result result = trace({"sched", "--format", "chrome"}, known({"naps"}));
+  int runs = 0;
+  for (const Json& event : Json::parse(result.out)["traceEvents"].items()) {
+    runs += event["ph"].text() == "X" && event["name"].text().starts_with("known") ? 1 : 0;
+  }
+  EXPECT_GE(runs, 20);
+  EXPECT_THAT(result.out, ContainsRegex("CPU [0-9]"));
+}
+
+TEST(Blockio, GivesEachCompletionToTheTaskThatAsked) {
+  const std::vector<Json> all = records({"blockio"}, known({"disk"}));
+  const Texts seen = columns(all, {"comm", "operation", "size", "status"});
+  EXPECT_THAT(seen, Contains("known write 12288 0").Times(8));
+  EXPECT_THAT(seen, Contains("known read 49152 0").Times(2));
+  for (const Json& record : all) {
+    EXPECT_EQ(record["pid"].count(), all[0]["fields"]["pid"].count());
+    EXPECT_EQ(record["comm"].text(), record["fields"]["comm"].text());
+    EXPECT_GT(record["fields"]["duration"].count(), 0);
+  }
+}
+
+TEST(Tcp, GivesEachEndOfAConnectionToItsOwnProcess) {
+  for (const auto& [name, family, address] : {std::tuple("known", "4", "127.0.0.1"),
+                                              {"known", "6", "::1"},
+                                              {"known32", "4", "127.0.0.1"}}) {
+    const Result result = trace({"tcp", "--format", "json"}, known({"tcp", family}, name));
+    ASSERT_TRUE(exited(result, 0));
+    const std::string server = fmt::format("{} {}", address, lines(result.err).at(0));
+    const std::vector<Json> all = json_lines(result.out);
+    std::map<bool, std::vector<Json>> is_client;
+    for (const Json& record : all) {
+      is_client[record["pid"].count() == all[0]["pid"].count()].push_back(record);
+    }
+    EXPECT_THAT(columns(is_client[true], {"step", "error"}),
+                ElementsAre("failed 111", "connected 0", "closed 0"));
+    EXPECT_THAT(columns(is_client[true], {"remote", "remote_port"}), Each(server));
+    EXPECT_THAT(columns(is_client[false], {"step", "local", "local_port"}),
+                ElementsAre("accepted " + server, "closed " + server));
+    EXPECT_THAT(columns({is_client[true].at(2), is_client[false].at(1)}, {"sent", "received"}),
+                ElementsAre("1000 20", "20 1000"));
+  }
+}
+
+TEST(Payload, IsTheBytesOfEveryFormOfReadAndWrite) {
+  for (const std::string& name : kBothSizes) {
+    const auto bytes = [&](const std::string& direction) {
+      const Result result = trace({"payload", "--set", "fd=50", "--set", "direction=" + direction},
+                                  known({"transfers"}, name));
+      EXPECT_TRUE(exited(result, 0));
+      return result.out;
+    };
+    EXPECT_EQ(bytes("out"),
+              "ab"
+              "cde"
+              "f"
+              "c"
+              "12"
+              "345"
+              "3455");
+    EXPECT_EQ(bytes("in"),
+              "fc"
+              "abcdefc"
+              "bc"
+              "lo"
+              "xyz"
+              "uvw");
+  }
+}
+
+TEST(Payload, CountsCopiesInsideTheKernelAsLost) {
+  const Result result = trace({"payload", "--set", "fd=50", "--stats", "stats"}, known({"copies"}));
+  EXPECT_TRUE(exited(result, 3));
+  EXPECT_EQ(result.out, "seen");
+  EXPECT_EQ(read_json("stats")["lost"].count(), 3);
+}
+
+TEST(Payload, ReproducesALargeFileThatCatReads) {
+  // Busybox's cat would use sendfile.
+  const std::string reader = in_guest() ? "dd if=file bs=100k" : "cat file";
+  EXPECT_TRUE(exited(run_shell(fmt::format(R"(head -c {} /dev/urandom >file &&
+      $STBPF run payload --set inode=$(stat -c %i file) -o copy -- {} >/dev/null && cmp file copy)",
+                                           scaled(100 << 20), reader)),
+                     0));
+}
+
+Arguments funclatency(const std::string& name = "known") {
+  return {"funclatency", "--attach", "funclatency=" + workload(name) + ":descend"};
+}
+
+TEST(Funclatency, TimesRecursionInTwoThreadsAfterALongjmp) {
+  for (const std::string& name : kBothSizes) {
+    const std::vector<Json> all = records(funclatency(name) + Arguments{"--set", "threshold=200ms"},
+                                          known({"recurse"}, name));
+    EXPECT_EQ(counted(all), 10);
+    EXPECT_EQ(counted(all, 200 * kMillisecond), 2);
+    ASSERT_EQ(named(all, "slow_call").size(), 2);
+    EXPECT_EQ(all.at(1)["frames"][0]["symbol"].text(), "descend_in_thread");
+  }
+}
+
+TEST(Funclatency, CountsCallsTooDeepForTheKernelAsLost) {
+  const std::vector<Json> all =
+      records(funclatency() + Arguments{"--stats", "stats"}, known({"descend", "70"}), 3);
+  EXPECT_EQ(counted(all), 64);
+  EXPECT_EQ(read_json("stats")["lost_by_cause"]["untracked"].count(), 6);
+}
+
+TEST(Funclatency, ASlowCallSavesTheHistoryOfOtherPrograms) {
+  const std::string work = workload("known");
+  ASSERT_TRUE(
+      exited(run_stbpf(Arguments{"record", "sched", "blockio"} + funclatency() +
+                       Arguments{"--set", "funclatency.threshold=200ms", "--flight-recorder",
+                                 in_guest() ? "1M" : "64M", "-o", "spike", "--", "sh", "-c",
+                                 work + " disk; " + work + " recurse; sleep 0.5"}),
+             0));
+  EXPECT_TRUE(exists("spike/2"));
+  EXPECT_THAT(run_stbpf({"report", "spike/1"}).out,
+              ContainsRegex("io pid=.*switch_out .*slow_call "));
+}
+
+TEST(Lkst, WritesRecordsOfOneSize) {
+  struct Record {
+    uint32_t type, count;
+    int64_t time, tid, first, second, third, fourth;
+  };
+  ASSERT_TRUE(exited(trace({"lkst", "-o", "dump"}, known({"family"})), 0));
+  std::map<uint32_t, std::vector<Record>> by_type;
+  for (const std::string& file : names_in("dump")) {
+    const std::string bytes = file.ends_with(".raw") ? contents("dump/" + file) : "";
+    ASSERT_EQ(bytes.size() % sizeof(Record), 0);
+    for (size_t at = 0; at < bytes.size(); at += sizeof(Record)) {
+      Record record{};
+      std::memcpy(&record, &bytes[at], sizeof record);
+      EXPECT_EQ(record.count, 6);
+      by_type[record.type].push_back(record);
+    }
+  }
+  ASSERT_EQ(by_type[3].size(), 1);
+  const auto has = [&](uint32_t type, int64_t tid, int64_t first) {
+    return std::ranges::any_of(
+        by_type[type], [&](const Record& each) { return each.tid == tid && each.first == first; });
+  };
+  const int64_t parent = by_type[3][0].tid;
+  const int64_t child = by_type[3][0].first;
+  EXPECT_TRUE(has(4, parent, 0));
+  EXPECT_TRUE(has(6, child, SIGUSR1));
+  EXPECT_TRUE(has(5, child, 5 << 8));
+  EXPECT_TRUE(has(7, parent, SYS_wait4));
+  EXPECT_TRUE(has(8, parent, SYS_wait4));
+  EXPECT_GT(std::ranges::count(by_type[1], child, &Record::first), 0);
+}
+
+}  // namespace
+}  // namespace stbpf::test
