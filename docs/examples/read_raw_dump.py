@@ -9,6 +9,7 @@ import json
 import struct
 import sys
 from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,7 @@ def read_events(metadata: Json, path: Path) -> Iterator[Json]:
 def main(dump: Path) -> None:
     metadata = json.loads((dump / "metadata.json").read_bytes())
     cpus = [read_events(metadata, path) for path in sorted(dump.glob("cpu*.raw"))]
-    for event in heapq.merge(*cpus, key=lambda event: event["time"]):
+    for event in heapq.merge(*cpus, key=itemgetter("time")):
         print(json.dumps(event))
     if not metadata["finished"] or metadata["totals"]["lost"]:
         sys.exit("the dump is incomplete: see its metadata.json")
