@@ -21,12 +21,19 @@ HeaderNeeds all_needs(const Programs& programs, HeaderNeeds needs, stbpf_order o
           .task = needs.task || raw_header};
 }
 
-MemoryPlan checked_plan(const CaptureOptions& options) {
-  MemoryPlan plan = plan_memory(cpu_limit(), online_cpus().size(), options.buffer_size);
-  if (options.flight && !options.buffer_size) {
-    // Beside a flight recorder, the ordinary buffers work only while a snapshot is saved.
-    plan.buffer_size = std::min(plan.buffer_size, 16 * kMiB);
+uint64_t default_buffer_size(const Programs& programs, const CaptureOptions& options) {
+  if (options.flight) {
+    return 16 * kMiB;  // they work only while a snapshot is saved
   }
+  // A task that reads the page cache fills a buffer with chunks within one time slice.
+  const bool has_chunks =
+      std::ranges::count(programs.schema().events, "stbpf_chunk", &Event::name) != 0;
+  return has_chunks ? 128 * kMiB : kDefaultBufferSize;
+}
+
+MemoryPlan checked_plan(const Programs& programs, const CaptureOptions& options) {
+  const MemoryPlan plan = plan_memory(cpu_limit(), online_cpus().size(), options.buffer_size,
+                                      default_buffer_size(programs, options));
   check_kernel_btf(options.btf);
   return plan;
 }
@@ -66,7 +73,7 @@ Tracing::Tracing(Programs& programs, const CaptureOptions& options, const Output
     : options_(options),
       order_(check_capture(programs, options)),
       needs_(all_needs(programs, needs.header, order_)),
-      plan_(checked_plan(options)),
+      plan_(checked_plan(programs, options)),
       maps_(cpu_limit(), plan_.lanes),
       hooks_(maps_, !options.command.empty() || !options.pids.empty(), options.btf),
       targets_(options, maps_, hooks_, needs.standard_output),

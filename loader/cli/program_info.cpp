@@ -68,7 +68,11 @@ Json describe(Programs& programs) {
       for (const Field& field : programs.schema().types[event.type].fields) {
         fields.push_back(field.name);
       }
-      info["events"].push_back({{"name", event.name}, {"fields", fields}});
+      // Some events differ only in the sizes of their arrays.
+      const Json row{{"name", event.name}, {"fields", fields}};
+      if (std::ranges::count(info["events"], row) == 0) {
+        info["events"].push_back(row);
+      }
     }
   }
   return info;
@@ -77,17 +81,21 @@ Json describe(Programs& programs) {
 std::string as_page(const Json& info) {
   const auto text = [](const Json& value) { return value.get<std::string>(); };
   std::string page = text(info["description"]).empty() ? "" : text(info["description"]) + "\n\n";
-  page += table({{"program:", text(info["program"])},
-                 {"mode:", text(info["mode"])},
-                 {"ABI version:", info["abi_version"].dump()},
-                 {"targets:", info["tests_targets"] ? "tested for" : "never tested for: it sees all tasks"}},
-                "");
-  const auto add_list = [&](const std::string& name, const std::function<Row(const Json&)>& row_of) {
+  page += table(
+      {{"program:", text(info["program"])},
+       {"mode:", text(info["mode"])},
+       {"ABI version:", info["abi_version"].dump()},
+       {"targets:", info["tests_targets"] ? "tested for" : "never tested for: it sees all tasks"}},
+      "");
+  const auto add_list = [&](const std::string& name,
+                            const std::function<Row(const Json&)>& row_of) {
     std::vector<Row> rows;
     std::ranges::transform(info[name], back_inserter(rows), row_of);
     page += rows.empty() ? name + ": none\n" : name + ":\n" + table(rows, "  ");
   };
-  add_list("probes", [&](const Json& probe) { return Row{text(probe["name"]), text(probe["section"])}; });
+  add_list("probes", [&](const Json& probe) {
+    return Row{text(probe["name"]), text(probe["section"])};
+  });
   add_list("parameters", [&](const Json& parameter) {
     return Row{text(parameter["name"]) + "=" + text(parameter["default"]), text(parameter["type"]),
                text(parameter["help"])};

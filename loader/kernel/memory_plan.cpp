@@ -11,7 +11,6 @@
 namespace stbpf {
 namespace {
 
-constexpr uint64_t kDefaultBufferSize = 32 * kMiB;
 // A task, a soft interrupt, an interrupt and an NMI can all have an entry open.
 constexpr uint64_t kLeastLanes = 4;
 constexpr uint64_t kLanesTotal = 128 * kMiB;
@@ -28,15 +27,16 @@ uint64_t valid_buffer_size(uint64_t wanted, std::string_view option) {
 }
 
 MemoryPlan plan_memory(uint32_t possible_cpus, uint32_t online_cpus,
-                       std::optional<uint64_t> buffer_size) {
+                       std::optional<uint64_t> buffer_size, uint64_t default_size) {
   MemoryPlan plan;
   plan.lanes = std::clamp<uint64_t>(kLanesTotal / possible_cpus / STBPF_LANE_STRIDE, kLeastLanes,
                                     STBPF_LANES_MAX);
   const uint64_t lanes_size = possible_cpus * STBPF_CPU_SIZE(uint64_t{plan.lanes});
-  const uint64_t share = (kDefaultMemoryTotal - std::min(lanes_size, kDefaultMemoryTotal)) / online_cpus;
+  const uint64_t share =
+      (kDefaultMemoryTotal - std::min(lanes_size, kDefaultMemoryTotal)) / online_cpus;
   plan.buffer_size = buffer_size
                          ? valid_buffer_size(*buffer_size, "--buffer-size")
-                         : std::clamp(std::bit_floor(share), kLeastBufferSize, kDefaultBufferSize);
+                         : std::clamp(std::bit_floor(share), kLeastBufferSize, default_size);
   return plan;
 }
 

@@ -9,6 +9,7 @@ namespace stbpf {
 
 // By default, lanes and buffers together take at most this, on up to 1,024 CPUs.
 inline constexpr uint64_t kDefaultMemoryTotal = 512 * kMiB;
+inline constexpr uint64_t kDefaultBufferSize = 32 * kMiB;
 // A buffer holds at least two of the largest packets.
 inline constexpr uint64_t kLeastBufferSize = 128 * kKiB;
 // The kernel allocates no larger one.
@@ -23,7 +24,9 @@ struct MemoryPlan {
 // Rounds up to a size that a buffer can have. Throws a UsageError that names `option`.
 uint64_t valid_buffer_size(uint64_t wanted, std::string_view option);
 
+// With no `buffer_size`, buffers take their share of the total, up to `default_size`.
 MemoryPlan plan_memory(uint32_t possible_cpus, uint32_t online_cpus,
-                       std::optional<uint64_t> buffer_size);
+                       std::optional<uint64_t> buffer_size,
+                       uint64_t default_size = kDefaultBufferSize);
 
 }  // namespace stbpf
