@@ -31,9 +31,9 @@ uint64_t KernelLanes::entries_with_no_lane(uint32_t cpu) {
 }
 
 uint32_t KernelLanes::lanes_in_use(uint32_t cpu) {
-  return count_lanes_in_use(maps_.lanes(), [&](uint32_t lane, __u32 stbpf_lane::*field) {
-    return shared(maps_.lane(cpu, lane).*field).load();
-  });
+  return count_lanes_in_use(
+      maps_.lanes(), [&](uint32_t lane) -> stbpf_lane& { return maps_.lane(cpu, lane); },
+      [](__u32& word) { return shared(word).load(); });
 }
 
 uint64_t KernelLanes::published(uint32_t cpu, uint32_t lane) {

@@ -35,12 +35,13 @@ class LaneMemory {
   virtual void release() = 0;
 };
 
-// LaneMemory::lanes_in_use(), given load(lane, field). Lanes are tried in order, and one that has
-// ever been held is held still or has a cursor.
-template <typename Load>
-uint32_t count_lanes_in_use(uint32_t lanes, Load load) {
+// LaneMemory::lanes_in_use(), given lane_at(index) and load(word). Lanes are tried in order, and
+// one that has ever been held is held still or has a cursor.
+template <typename LaneAt, typename Load>
+uint32_t count_lanes_in_use(uint32_t lanes, LaneAt lane_at, Load load) {
   uint32_t count = 0;
-  while (count < lanes && (load(count, &stbpf_lane::held) != 0 || load(count, &stbpf_lane::cursor) != 0)) {
+  while (count < lanes &&
+         (load(lane_at(count).lock.held) != 0 || load(lane_at(count).cursor) != 0)) {
     ++count;
   }
   return count;

@@ -88,17 +88,25 @@ struct stbpf_control {
 #define STBPF_CLOSING (1ULL << 16)
 #define STBPF_NUMBER_SHIFT 17
 
+/* All zeros while its lane is free. */
+union stbpf_lock {
+	struct {
+		__u32 held;
+		__u32 claimant; /* of the first lane: 1 + the id of the last thread to try for it */
+	};
+	__u64 whole;
+};
+
 /*
  * One entry at a time writes in a lane. The entries of its packet follow this struct, so that one
  * register reaches everything.
  */
 struct stbpf_lane {
 	__u64 published;
-	__u32 held;
+	union stbpf_lock lock;
 	__u32 cursor; /* where the open entry's next record goes; far too high once it has failed */
+	__u32 flags;  /* of the open entry; 0 between entries */
 	struct stbpf_position position;
-	__u32 flags; /* of the open entry; 0 between entries */
-	__u32 reserved;
 	__u64 task_id; /* of the last entry, in the root pid namespace */
 	struct stbpf_task task;
 	__u64 padding;

@@ -25,15 +25,13 @@ struct stbpf_entry {
  * Declares `out`, an entry that ends with the enclosing scope. Calls on it do nothing unless the
  * current task is a target. It may be passed to static functions and loop callbacks.
  */
-#define STBPF_ENTRY(out, ctx) STBPF_DECLARE_ENTRY(out, ctx, NULL, stbpf_is_target())
+#define STBPF_ENTRY(out, ctx) STBPF_DECLARE_ENTRY(out, ctx, NULL, STBPF_TEST_CURRENT)
 
 /* The same, testing and naming `task` instead of the current one. */
-#define STBPF_ENTRY_FOR(out, ctx, task)                \
-	const struct task_struct *out##_task = (task); \
-	STBPF_DECLARE_ENTRY(out, ctx, out##_task, stbpf_task_is_target(out##_task))
+#define STBPF_ENTRY_FOR(out, ctx, task) STBPF_DECLARE_ENTRY(out, ctx, task, STBPF_TEST_TASK)
 
 /* The same with no target test. */
-#define STBPF_ENTRY_ANY_TASK(out, ctx) STBPF_DECLARE_ENTRY(out, ctx, NULL, true)
+#define STBPF_ENTRY_ANY_TASK(out, ctx) STBPF_DECLARE_ENTRY(out, ctx, NULL, STBPF_TEST_NONE)
 
 /*
  * The same, naming a task that stbpf_save_task() saved: for the end of work that it began. The
@@ -43,9 +41,15 @@ struct stbpf_entry {
 	STBPF_ENTRY_ANY_TASK(out, ctx);      \
 	out->saved = (saved_task)
 
-#define STBPF_DECLARE_ENTRY(out, ctx, task, wanted)                            \
+enum stbpf_test {
+	STBPF_TEST_NONE,
+	STBPF_TEST_CURRENT,
+	STBPF_TEST_TASK,
+};
+
+#define STBPF_DECLARE_ENTRY(out, ctx, task, test)                              \
 	struct stbpf_entry out##_entry __attribute__((cleanup(stbpf_close))) = \
-		stbpf_open(ctx, task, wanted);                                 \
+		stbpf_open(ctx, task, test);                                   \
 	struct stbpf_entry *out __attribute__((unused)) = &out##_entry
 
 #define STBPF_RECORDS_MAX (STBPF_ENTRY_MAX + sizeof(struct stbpf_record_header))
@@ -70,16 +74,22 @@ static __always_inline __u64 stbpf_entry_start(__u64 published)
 }
 
 static __always_inline struct stbpf_entry stbpf_open(void *ctx, const struct task_struct *task,
-						     bool wanted)
+						     enum stbpf_test test)
 {
 	struct stbpf_entry out = {.ctx = ctx, .task = task, .probe = stbpf_mark(STBPF_MARK_ENTRY)};
-	struct stbpf_cpu *cpu = wanted ? stbpf_this_cpu() : NULL;
+	struct stbpf_ids current = stbpf_current_ids();
 	struct stbpf_lane *lane;
+	struct stbpf_cpu *cpu;
 
+	if (test == STBPF_TEST_CURRENT && !stbpf_current_is_target(current.tgid))
+		return out;
+	if (test == STBPF_TEST_TASK && !stbpf_task_is_target(task))
+		return out;
+	cpu = stbpf_this_cpu();
 	if (!cpu)
 		return out;
 	lane = stbpf_lane_at(cpu, 0);
-	if (stbpf_unlikely(!stbpf_try_hold(lane))) {
+	if (stbpf_unlikely(!stbpf_hold_first_lane(&lane->lock, current.pid))) {
 		__u64 index = (__u32)stbpf_hold_spare_lane();
 
 		stbpf_opaque(index);
@@ -307,7 +317,7 @@ static __always_inline void stbpf_close(const struct stbpf_entry *out)
 			stbpf_commit_unusual(out->ctx, lane, out->probe, out->task, out->saved);
 		lane->flags = 0;
 	}
-	stbpf_store_release(lane->held, 0);
+	stbpf_free_lane(lane);
 }
 
 #endif /* STBPF_ENTRY_BPF_H */

@@ -42,9 +42,40 @@ static __always_inline __u8 *stbpf_entries_of(struct stbpf_lane *lane)
 	return (__u8 *)(lane + 1);
 }
 
-static __always_inline bool stbpf_try_hold(struct stbpf_lane *lane)
+/*
+ * Takes the first lane with no atomic instruction, which would be a quarter of an entry's cost.
+ *
+ * This is Lamport's splitter: of the threads that find the lane free, only the last to have
+ * claimed it can still see its own claim, and any later one sees it held. All are on one CPU, so
+ * it needs no fence. An interrupt claims as the thread that it interrupts, which does no harm
+ * because it has gone before that thread goes on.
+ */
+static __always_inline bool stbpf_hold_first_lane(union stbpf_lock *lock, __u32 thread)
 {
-	return !__sync_lock_test_and_set(&lane->held, 1);
+	if (stbpf_unlikely(STBPF_ONCE(lock->held)))
+		return false;
+	STBPF_ONCE(lock->claimant) = thread + 1;
+	if (stbpf_unlikely(STBPF_ONCE(lock->held)))
+		return false;
+	STBPF_ONCE(lock->held) = 1;
+	return STBPF_ONCE(lock->claimant) == thread + 1;
+}
+
+/*
+ * A thread that lost the first lane may have marked it as held after the winner had left. With no
+ * claim on it, nobody is in it or can get in.
+ */
+static __always_inline void stbpf_mend_first_lane(union stbpf_lock *lock)
+{
+	const union stbpf_lock abandoned = {.held = 1, .claimant = 0};
+
+	if (STBPF_ONCE(lock->whole) == abandoned.whole)
+		__sync_val_compare_and_swap(&lock->whole, abandoned.whole, 0);
+}
+
+static __always_inline void stbpf_free_lane(struct stbpf_lane *lane)
+{
+	stbpf_store_release(lane->lock.whole, 0);
 }
 
 /*
@@ -55,8 +86,11 @@ __weak __noinline int stbpf_hold_spare_lane(void)
 {
 	struct stbpf_cpu *cpu = stbpf_this_cpu();
 
-	for (__u64 index = 1; cpu && index < STBPF_LANES_MAX && index < stbpf_config.lanes; index++)
-		if (stbpf_try_hold(stbpf_lane_at(cpu, index)))
+	if (!cpu)
+		return STBPF_LANES_MAX;
+	stbpf_mend_first_lane(&stbpf_lane_at(cpu, 0)->lock);
+	for (__u64 index = 1; index < STBPF_LANES_MAX && index < stbpf_config.lanes; index++)
+		if (!__sync_lock_test_and_set(&stbpf_lane_at(cpu, index)->lock.held, 1))
 			return index;
 	return STBPF_LANES_MAX;
 }

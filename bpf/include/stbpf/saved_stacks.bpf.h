@@ -129,7 +129,7 @@ static __always_inline void stbpf_save_stack(void *ctx, struct stbpf_stack *stac
 {
 	static const struct stbpf_site site SEC(STBPF_SITES_SECTION) = {.kind = STBPF_SITE_SAVE};
 	/* Frames do not fit on the BPF stack, so they borrow a lane. Nothing is published in it. */
-	struct stbpf_entry scratch = stbpf_open(ctx, NULL, true);
+	struct stbpf_entry scratch = stbpf_open(ctx, NULL, STBPF_TEST_NONE);
 	struct stbpf_frames *frames = (void *)stbpf_reserve(&scratch, 0);
 	struct stbpf_stack saved = {.place = STBPF_STACK_MISSING, .space = space};
 
@@ -143,7 +143,7 @@ static __always_inline void stbpf_save_stack(void *ctx, struct stbpf_stack *stac
 		}
 	}
 	if (scratch.lane)
-		stbpf_store_release(scratch.lane->held, 0);
+		stbpf_free_lane(scratch.lane);
 	*stack = saved;
 }
 

@@ -76,12 +76,24 @@ static __always_inline struct task_struct *stbpf_current(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
+/* In the root pid namespace. */
+struct stbpf_ids {
+	__u32 tgid;
+	__u32 pid;
+};
+
 /* A typed task is read with plain loads, and newer kernels find it without a call. */
-static __always_inline __u32 stbpf_current_tgid(void)
+static __always_inline struct stbpf_ids stbpf_current_ids(void)
 {
-	if (stbpf_likely(stbpf_config.kernel_has_btf))
-		return bpf_get_current_task_btf()->tgid;
-	return bpf_get_current_pid_tgid() >> 32;
+	__u64 both;
+
+	if (stbpf_likely(stbpf_config.kernel_has_btf)) {
+		const struct task_struct *current = bpf_get_current_task_btf();
+
+		return (struct stbpf_ids){current->tgid, current->pid};
+	}
+	both = bpf_get_current_pid_tgid();
+	return (struct stbpf_ids){both >> 32, both};
 }
 
 /* Saves the current task's ids and name, for STBPF_ENTRY_AS. */
@@ -112,11 +124,8 @@ static __always_inline bool stbpf_process_is_loader(__u32 tgid)
 	return tgid == stbpf_config.self || tgid == STBPF_ONCE(stbpf_control.held);
 }
 
-/* Whether the current task is a target. */
-static __always_inline bool stbpf_is_target(void)
+static __always_inline bool stbpf_current_is_target(__u32 tgid)
 {
-	__u32 tgid = stbpf_current_tgid();
-
 	stbpf_mark(STBPF_MARK_TARGET_TEST);
 	if (stbpf_likely(stbpf_process_is_listed(tgid)))
 		return true;
@@ -124,6 +133,12 @@ static __always_inline bool stbpf_is_target(void)
 	    (stbpf_config.cgroup_id && bpf_current_task_under_cgroup(&stbpf_cgroup, 0) == 1))
 		return !stbpf_process_is_loader(tgid);
 	return false;
+}
+
+/* Whether the current task is a target. */
+static __always_inline bool stbpf_is_target(void)
+{
+	return stbpf_current_is_target(stbpf_current_ids().tgid);
 }
 
 /* Whether `task` is a target. */

@@ -52,6 +52,7 @@ Machine::Machine(uint32_t seed, stbpf_order order)
     writer.context.uc_link = &reader_;
     makecontext(
         &writer.context, [] { machine->write_entries(); }, 0);
+    writer.task = running_.size();
     running_.push_back(&writer);
   }
 }
@@ -76,15 +77,18 @@ uint64_t Machine::pick_size() {
   }
 }
 
+void Machine::write_one() {
+  const auto index = static_cast<uint32_t>(made_.size());
+  Made& made = made_.emplace_back(
+      Made{current_->cpu, current_->task, pick_size(), below(40) != 0, ++time_, 0});
+  write_entry(made.task, made.readable ? payload_of(index, made.size).data() : nullptr, made.size);
+  made.ended = ++time_;
+}
+
 void Machine::write_entries() {
-  const auto task = static_cast<uint32_t>(1 + below(1000));
   while (made_.size() < kEntries) {
-    const auto index = static_cast<uint32_t>(made_.size());
     current_->cpu = below(4) == 0 ? below(cpus_.size()) : current_->cpu;
-    Made& made =
-        made_.emplace_back(Made{current_->cpu, task, pick_size(), below(40) != 0, ++time_, 0});
-    write_entry(task, made.readable ? payload_of(index, made.size).data() : nullptr, made.size);
-    made.ended = ++time_;
+    write_one();
   }
   std::erase(running_, current_);
 }
@@ -102,6 +106,14 @@ void Machine::run_a_little() {
 
 void Machine::step() {
   time_ += kStepTime;
+  if (interrupted_) {
+    return;
+  }
+  if (below(100) == 0) {
+    interrupted_ = true;
+    write_one();
+    interrupted_ = false;
+  }
   if (current_->steps_left-- == 0) {
     current_->stalled_until = below(stall_odds_) == 0 ? time_ + below(500) * kStepTime : 0;
     swapcontext(&current_->context, &reader_);
@@ -152,10 +164,12 @@ uint64_t Machine::entries_with_no_lane(uint32_t cpu) {
 }
 
 uint32_t Machine::lanes_in_use(uint32_t cpu) {
-  return count_lanes_in_use(stbpf_config.lanes, [&](uint32_t lane, __u32 stbpf_lane::*field) {
-    run_a_little();
-    return lane_at(cpu, lane).*field;
-  });
+  return count_lanes_in_use(
+      stbpf_config.lanes, [&](uint32_t lane) -> stbpf_lane& { return lane_at(cpu, lane); },
+      [&](const __u32& word) {
+        run_a_little();
+        return word;
+      });
 }
 
 uint64_t Machine::published(uint32_t cpu, uint32_t lane) {

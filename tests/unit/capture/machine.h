@@ -25,8 +25,8 @@ struct Made {
 std::vector<uint8_t> payload_of(uint32_t index, uint64_t size);
 
 // A few CPUs that run the real BPF transport, a step at a time in a seeded random order. Writers
-// also run between any two accesses of the reader, and stall at any point. Sends fail at random,
-// and show only once no other send is under way on their CPU, as in the kernel.
+// also run between any two accesses of the reader, and stall or are interrupted at any point. Sends
+// fail at random, and show only once no other send is under way on their CPU, as in the kernel.
 class Machine final : public LaneMemory {
  public:
   Machine(uint32_t seed, stbpf_order order);
@@ -62,6 +62,7 @@ class Machine final : public LaneMemory {
   struct Writer {
     ucontext_t context{};
     std::vector<uint8_t> stack = std::vector<uint8_t>(size_t{64} << 10);
+    uint32_t task = 0;
     uint32_t cpu = 0;
     uint64_t stalled_until = 0;
     uint64_t steps_left = 0;
@@ -78,6 +79,7 @@ class Machine final : public LaneMemory {
   uint64_t below(uint64_t limit) { return random_() % limit; }
   stbpf_lane& lane_at(uint32_t cpu, uint32_t lane);
   uint64_t pick_size();
+  void write_one();
   void write_entries();
 
   std::mt19937_64 random_;
@@ -89,6 +91,7 @@ class Machine final : public LaneMemory {
   std::deque<Writer> writers_;
   std::vector<Writer*> running_;
   Writer* current_ = nullptr;
+  bool interrupted_ = false;  // the current writer is, by a probe that nothing preempts
   ucontext_t reader_{};
   std::deque<Made> made_;
   uint64_t entries_in_failed_packets_ = 0;

@@ -29,6 +29,8 @@ struct stbpf_control stbpf_control;
 #define stbpf_take_number(counter) (model_step(), ++*(counter))
 #define __sync_lock_test_and_set(word, value) \
 	(model_step(), __atomic_exchange_n(word, value, __ATOMIC_RELAXED))
+#define __sync_val_compare_and_swap(word, from, to) \
+	(model_step(), *(word) = *(word) == (from) ? (to) : *(word))
 
 #define bpf_get_smp_processor_id model_cpu
 #define bpf_map_lookup_elem(map, cpu) model_cpu_memory(*(cpu))
@@ -52,6 +54,11 @@ struct task_struct {
 	char comm[16];
 };
 
+struct stbpf_ids {
+	__u32 tgid;
+	__u32 pid;
+};
+
 struct stbpf_task_key {
 	__u64 id;
 	__u64 comm[2];
@@ -60,6 +67,8 @@ struct stbpf_task_key {
 #define stbpf_current() NULL
 #define bpf_get_current_task_btf() (&(struct task_struct){0})
 #define stbpf_task_id(tgid, pid) (pid)
+#define stbpf_current_ids() ((struct stbpf_ids){.pid = task->pid})
+#define stbpf_current_is_target(tgid) true
 #define stbpf_task_is_target(task) true
 #define stbpf_pid(task) ((void)(task), 0)
 #define stbpf_tid(task) 0
