@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "formats/base/diagnostics.h"
 #include "formats/base/kernel_time.h"
 #include "loader/kernel/cpus.h"
