@@ -56,7 +56,7 @@ class EveryOffset : public InScratch, public testing::WithParamInterface<bool> {
     ASSERT_EQ(read.numbers, intact);
     ASSERT_EQ(read.wrong, 0);
     ASSERT_EQ(read.lost, sample_.entries - intact.size());
-    ASSERT_THAT(read.problems, Mentions(kFile + (" is damaged at offset " +
+    ASSERT_THAT(read.problems, mentions(kFile + (" is damaged at offset " +
                                                  std::to_string(starts_[first]) + ":")));
   }
 
@@ -104,7 +104,7 @@ TEST_F(Damage, ToTheMetadataNeverChangesWhatIsPrinted) {
       write_file("t/metadata.json", text);
       const Read read = read_all({"t"});
       ASSERT_EQ(read.numbers, from_to(1, 5)) << offset;
-      ASSERT_THAT(read.problems, Mentions("t/metadata.json is damaged")) << offset;
+      ASSERT_THAT(read.problems, mentions("t/metadata.json is damaged")) << offset;
       ASSERT_FALSE(TraceReader({"t"}).captures().front().described);
     }
   }
@@ -125,13 +125,13 @@ TEST_F(Damage, AMissingFileIsNamedAndItsEntriesAreCounted) {
   fs::remove("t/cpu2.packets");
   const Read read = read_all({"t"});
   EXPECT_EQ(read.numbers.size() + read.lost, 1000);
-  EXPECT_THAT(read.problems, Mentions("t/cpu2.packets is missing"));
+  EXPECT_THAT(read.problems, mentions("t/cpu2.packets is missing"));
   RenderOptions annotated;
   annotated.annotate = true;
   EXPECT_THAT(render({"t"}, annotated), testing::EndsWith(" entries on cpu2: damaged]\n"));
 
   fs::remove("t/metadata.json");
-  EXPECT_THAT(read_all({"t"}).problems, Mentions("t lacks 9 packets"));
+  EXPECT_THAT(read_all({"t"}).problems, mentions("t lacks 9 packets"));
 }
 
 TEST_F(Damage, CopiesAndFilesOfOtherTracesAddNoEntry) {
@@ -143,10 +143,10 @@ TEST_F(Damage, CopiesAndFilesOfOtherTracesAddNoEntry) {
   for (int round = 0; round < 2; ++round) {
     const Read read = read_all({"t"});
     EXPECT_EQ(read.numbers, from_to(1, 1000));
-    EXPECT_THAT(read.problems, Mentions("repeated"));
-    EXPECT_THAT(read.problems, Mentions("cpu8.packets is damaged at offset 0: the packet there "
+    EXPECT_THAT(read.problems, mentions("repeated"));
+    EXPECT_THAT(read.problems, mentions("cpu8.packets is damaged at offset 0: the packet there "
                                         "belongs to another trace"));
-    EXPECT_THAT(read.problems, Mentions("cpu9.packets"));
+    EXPECT_THAT(read.problems, mentions("cpu9.packets"));
     fs::remove("t/metadata.json");
   }
 }
@@ -181,7 +181,7 @@ TEST_F(Damage, AKilledCaptureReadsUpToItsLastWholePacket) {
   fs::resize_file("t/cpu0.packets", fs::file_size("t/cpu0.packets") - 1);
   const Read read = read_all({"t"});
   EXPECT_EQ(read.numbers, from_to(1, 900));
-  EXPECT_THAT(read.problems, Mentions("t is unfinished"));
+  EXPECT_THAT(read.problems, mentions("t is unfinished"));
 }
 
 TEST_F(Damage, LostMetadataLeavesOrderTimesAndByteRecords) {
@@ -199,8 +199,8 @@ TEST_F(Damage, LostMetadataLeavesOrderTimesAndByteRecords) {
   const Read read = read_all({"t"});
   EXPECT_EQ(read.numbers, from_to(1, 1000));
   EXPECT_EQ(read.wrong, 0);
-  EXPECT_THAT(read.problems, Mentions("t/metadata.json is missing"));
-  EXPECT_THAT(read.problems, Mentions("printf, struct and summary records cannot be decoded"));
+  EXPECT_THAT(read.problems, mentions("t/metadata.json is missing"));
+  EXPECT_THAT(read.problems, mentions("printf, struct and summary records cannot be decoded"));
 }
 
 TEST_F(Damage, AStrayFileIsReadAloneUnderAnyName) {
@@ -209,7 +209,7 @@ TEST_F(Damage, AStrayFileIsReadAloneUnderAnyName) {
   fs::rename("t/cpu0.packets", "other/found");
   const Read read = read_all({"other/found"});
   EXPECT_EQ(read.numbers, from_to(1, 1000));
-  EXPECT_THAT(read.problems, Mentions("is another trace's"));
+  EXPECT_THAT(read.problems, mentions("is another trace's"));
 }
 
 using Refusal = InScratch;
@@ -254,7 +254,7 @@ TEST_F(Refusal, SizesPastTheLimitsAreDamageEvenWithTheRightChecksum) {
                std::string(as_text(bytes_of(header))) + std::string(as_text(packet.entries())));
     const Read read = read_all({"t"});
     EXPECT_THAT(read.numbers, IsEmpty());
-    EXPECT_THAT(read.problems, Mentions("cpu0.packets is damaged at offset 0"));
+    EXPECT_THAT(read.problems, mentions("cpu0.packets is damaged at offset 0"));
   }
 }
 

@@ -76,7 +76,7 @@ MATCHER_P(FailsWith, words, "") {
   return false;
 }
 
-inline auto Mentions(const std::string& words) {
+inline auto mentions(const std::string& words) {
   return testing::Contains(testing::HasSubstr(words));
 }
 

@@ -116,14 +116,14 @@ TEST_P(SystemTap, NamesACutTailAndGivesTheRest) {
 TEST_P(SystemTap, GoesOnAfterGarbageOnlyWhereTheFramingAllows) {
   add_file("cpu0", frame(1, "one ") + std::string(300'000, 'x') + frame(2, "two"));
   EXPECT_EQ(merged(), GetParam() ? "one two" : "one ");
-  EXPECT_THAT(reading_.problems(), Mentions("no SystemTap bulk record starts there"));
+  EXPECT_THAT(reading_.problems(), mentions("no SystemTap bulk record starts there"));
 }
 
 TEST_P(SystemTap, SaysSoWhenFilesAreOfDifferentRuns) {
   add_file("a_0", frame(1, "a") + frame(2, "b"));
   add_file("b_0", frame(1, "c") + frame(2, "d"));
   EXPECT_EQ(merged().size(), 4);
-  EXPECT_THAT(reading_.problems(), Mentions("another run"));
+  EXPECT_THAT(reading_.problems(), mentions("another run"));
 }
 
 INSTANTIATE_TEST_SUITE_P(BothFramings, SystemTap, testing::Bool());

@@ -139,7 +139,7 @@ TEST_F(Trace, KeepsItsPrefixAfterAFailedWrite) {
   const Read read = read_all({"t"});
   EXPECT_GT(read.numbers.size(), 9000);
   EXPECT_EQ(read.numbers, from_to(1, read.numbers.size()));
-  EXPECT_THAT(read.problems, Mentions("unfinished"));
+  EXPECT_THAT(read.problems, mentions("unfinished"));
 }
 
 TEST_F(Trace, SeveralMergeByTimeOfDay) {
@@ -265,7 +265,7 @@ TEST_F(Rotation, AMissingPieceInTheMiddleIsALoss) {
   remove_all(pieces_[1]);
   const Read read = read_all({"t"});
   EXPECT_EQ(read.lost, entries);
-  EXPECT_THAT(read.problems, Mentions("packets before " + pieces_[2].string()));
+  EXPECT_THAT(read.problems, mentions("packets before " + pieces_[2].string()));
 }
 
 TEST_F(Rotation, KeepsAFiniteNumberByDefault) {
