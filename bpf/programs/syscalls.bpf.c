@@ -110,7 +110,7 @@ static __always_inline void send_call(void *ctx, const struct thread *call, long
 	if (!space)
 		return;
 
-	STBPF_ENTRY(out, ctx);
+	STBPF_ENTRY_ANY_TASK(out, ctx); /* the caller has made the target test */
 	if (!call->signature.count) {
 		SEND(0);
 	} else if (!call->signature.paths[0]) {

@@ -238,12 +238,13 @@ double share_of_seventy(const std::string& folded) {
   return weight(folded, "seventy") / (weight(folded, "seventy") + weight(folded, "thirty"));
 }
 
-TEST(Profile, FindsTheSplitOfCpuTime) {
-  const Result result =
-      trace({"profile", "--frequency", "499", "--format", "folded"}, known({"split", "60"}));
+// An emulated CPU misses timer ticks whenever its host is busy, so shares are compared on the host.
+TEST(Profile, GivesTheStacksOfRunningCode) {
+  const Result result = trace({"profile", "--frequency", "499", "--format", "folded"},
+                              known({"split", in_guest() ? "200" : "20"}));
   ASSERT_TRUE(exited(result, 0));
   EXPECT_THAT(result.out, ContainsRegex("known;.*main;seventy;burn"));
-  EXPECT_NEAR(share_of_seventy(result.out), 0.7, in_guest() ? 0.2 : 0.1);
+  EXPECT_THAT(result.out, ContainsRegex("known;.*main;thirty;burn"));
 }
 
 TEST(HostProfile, AgreesWithPerfRecord) {
