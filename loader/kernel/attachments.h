@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "formats/base/file.h"
-#include "loader/kernel/libbpf.h"
+#include "loader/kernel/links.h"
 #include "loader/kernel/user_probes.h"
 
 namespace stbpf {
@@ -51,11 +51,11 @@ class Attachments {
   bool attach_sampler(const AttachPoint& point);
 
   uint64_t frequency_;
-  UserProbes user_probes_;
   Descriptor tracefs_;
-  std::vector<Libbpf<bpf_link>> links_;
+  Links links_;
   std::vector<AttachPoint> samplers_;
   std::vector<Libbpf<bpf_link>> sampler_links_;
+  UserProbes user_probes_;  // last, so that they are detached first
 };
 
 }  // namespace stbpf

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "loader/kernel/libbpf.h"
+#include "loader/kernel/links.h"
 #include "loader/kernel/scoped_uprobes.h"
 
 namespace stbpf {
@@ -33,7 +33,7 @@ class UserProbes {
  private:
   std::vector<pid_t> processes_;
   std::optional<ScopedUprobes> scoped_;
-  std::vector<Libbpf<bpf_link>> links_;
+  Links links_;
 };
 
 }  // namespace stbpf
