@@ -22,6 +22,9 @@ struct frame {
 	__u64 task, stack_pointer;
 };
 
+/* In place of a stack pointer: the value is how many calls the task was born in. */
+#define INHERITED 0
+
 /* Calls that never return are left behind, and are the first to make room. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -42,6 +45,30 @@ static __always_inline int count_as_lost(void *ctx)
 	STBPF_ENTRY(out, ctx);
 	stbpf_fail(out, STBPF_FAILED_UNTRACKED);
 	return 0;
+}
+
+/* A child returns from the calls that its parent was in. They are the parent's, and no loss. */
+SEC("raw_tp/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+{
+	struct frame inherited = {(__u64)child, INHERITED};
+	__u64 calls = BPF_CORE_READ(child, utask, depth);
+
+	if (calls && stbpf_is_target())
+		bpf_map_update_elem(&starts, &inherited, &calls, BPF_ANY);
+	else /* an earlier task at this address may have left some */
+		bpf_map_delete_elem(&starts, &inherited);
+	return 0;
+}
+
+static __always_inline bool take_inherited_call(void)
+{
+	struct frame inherited = {bpf_get_current_task(), INHERITED};
+	__u64 *calls = bpf_map_lookup_elem(&starts, &inherited);
+
+	if (calls && !--*calls)
+		bpf_map_delete_elem(&starts, &inherited);
+	return calls;
 }
 
 SEC("uprobe")
@@ -71,7 +98,7 @@ int on_return(struct pt_regs *ctx)
 		return 0;
 	start = bpf_map_lookup_elem(&starts, &frame);
 	if (!start)
-		return count_as_lost(ctx);
+		return take_inherited_call() ? 0 : count_as_lost(ctx);
 	call.duration = bpf_ktime_get_ns() - *start;
 	bpf_map_delete_elem(&starts, &frame);
 	stbpf_add(latency, call.duration);

@@ -8,7 +8,8 @@ STBPF_DESCRIPTION(
 	"System calls, with their arguments, results and durations\n"
 	"\n"
 	"A call is shown when it returns; exit and exit_group when they start. A duration\n"
-	"of 0 means that the call's start was not seen. --format chrome gives a timeline.");
+	"of 0 means that the call's start was not seen. One that started during the run and\n"
+	"is still blocked at its end is shown as unfinished. --format chrome gives a timeline.");
 
 const volatile bool failed STBPF_HELP("show only calls that fail") = false;
 const volatile stbpf_duration_t min_duration STBPF_HELP("show only calls that take this long") = 0;
@@ -139,6 +140,11 @@ static __always_inline void read_call(struct thread *call, const struct pt_regs 
 		call->tid = stbpf_tid(stbpf_current());
 }
 
+static __always_inline bool never_returns(enum call name)
+{
+	return name == exit || name == exit_group;
+}
+
 /* If the table is full, the return shows the call with no duration. */
 SEC("raw_tp/sys_enter")
 int BPF_PROG(on_call, struct pt_regs *regs, long number)
@@ -153,8 +159,7 @@ int BPF_PROG(on_call, struct pt_regs *regs, long number)
 	call->exec_path = 0;
 	call->start = bpf_ktime_get_ns();
 
-	if ((call->signature.name == exit || call->signature.name == exit_group) && !failed &&
-	    !min_duration) {
+	if (never_returns(call->signature.name) && !failed && !min_duration) {
 		struct syscall {
 			__u32 tid;
 			stbpf_label_call_t name;
@@ -207,4 +212,32 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
 		send_call(ctx, call, result, duration);
 	call->start = call->exec_path = 0;
 	return 0;
+}
+
+static long send_unfinished(void *map, const __u64 *key, const struct thread *call, void **ctx)
+{
+	const struct task_struct *task = (void *)*key;
+	struct unfinished {
+		__u32 tid;
+		stbpf_label_call_t name;
+		stbpf_hex_t args[6];
+		stbpf_span_t duration;
+	} event = {call->tid, call->signature.name, .duration = bpf_ktime_get_ns() - call->start};
+
+	/* A thread that is running may have returned while on_return was not attached. */
+	if (call->start && BPF_CORE_READ(task, __state) && !never_returns(event.name) &&
+	    event.duration >= min_duration) {
+		STBPF_ENTRY_FOR(out, *ctx, task);
+
+		__builtin_memcpy(event.args, call->args, sizeof(event.args));
+		stbpf_emit(out, &event);
+	}
+	return 0;
+}
+
+/* The call that a thread hangs in is often the one that is wanted. */
+STBPF_END
+{
+	if (!failed)
+		bpf_for_each_map_elem(&threads, send_unfinished, &ctx, 0);
 }

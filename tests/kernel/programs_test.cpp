@@ -132,6 +132,18 @@ TEST(Syscalls, GivesNamesPathsArgumentsResultsAndDurations) {
   }
 }
 
+TEST(Syscalls, ShowsTheCallThatAThreadHangsIn) {
+  const Process stbpf =
+      start_stbpf(Arguments{"run", "syscalls", "--format", "json", "--"} + known({"hang"}));
+  stbpf.wait_for_output("\"write\"");
+  const std::string pid = Json::parse(lines(stbpf.out()).at(0))["pid"].dump();
+  ASSERT_TRUE(eventually([&] { return contents("/proc/" + pid + "/syscall").starts_with("0 "); }));
+  const std::vector<Json> left = named(json_lines(stbpf.stop().out), "unfinished");
+  ASSERT_THAT(columns(left, {"tid", "name"}), ElementsAre(pid + " read"));
+  EXPECT_EQ(left[0]["tid"].dump(), pid);
+  EXPECT_EQ(left[0]["fields"]["args"][2].count(), 3);
+}
+
 TEST(Syscalls, IsASpanForEachCallThatPassesTheFilter) {
   const Result result =
       trace({"syscalls", "--set", "min_duration=5ms", "--format", "chrome"}, known({"naps"}));
@@ -410,6 +422,20 @@ TEST(Funclatency, CountsCallsTooDeepForTheKernelAsLost) {
       records(funclatency() + Arguments{"--stats", "stats"}, known({"descend", "70"}), 3);
   EXPECT_EQ(counted(all), 64);
   EXPECT_EQ(read_json("stats")["lost_by_cause"]["untracked"].count(), 6);
+}
+
+TEST(Funclatency, AChildsReturnFromItsParentsCallIsNeitherACallNorALoss) {
+  const std::string place = "funclatency=" + workload("known") + ":split_in_two";
+  EXPECT_EQ(counted(records({"funclatency", "--attach", place}, known({"family"}))), 1);
+}
+
+TEST(Funclatency, LosesNothingOfAProcessThatOutlastsTheRun) {
+  const Process busy(known({"forever"}));
+  const Result result = run_stbpf(
+      Arguments{"run"} + funclatency() +
+      Arguments{"--pid", std::to_string(busy.pid()), "--duration", "300ms", "--format", "json"});
+  ASSERT_TRUE(exited(result, 0));
+  EXPECT_GT(counted(json_lines(result.out)), 0);
 }
 
 TEST(Funclatency, ASlowCallSavesTheHistoryOfOtherPrograms) {

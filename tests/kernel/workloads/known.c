@@ -270,10 +270,15 @@ static void ignore(int number)
 	(void)number;
 }
 
+APART long split_in_two(void)
+{
+	return must(fork());
+}
+
 static void family(void)
 {
 	signal(SIGUSR1, ignore);
-	if (!must(fork())) {
+	if (!split_in_two()) {
 		raise(SIGUSR1);
 		_exit(5);
 	}
@@ -302,6 +307,12 @@ int main(int argc, char **argv)
 		recurse();
 	} else if (!strcmp(work, "descend")) {
 		descend((int)number, 0);
+	} else if (!strcmp(work, "forever")) {
+		for (;;)
+			descend(1, 1);
+	} else if (!strcmp(work, "hang")) {
+		must(write(1, "hanging\n", 8));
+		syscall(SYS_read, 0, &number, 3);
 	} else if (!strcmp(work, "disk")) {
 		disk();
 	} else if (!strcmp(work, "tcp")) {
