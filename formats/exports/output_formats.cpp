@@ -15,10 +15,6 @@
 namespace stbpf {
 namespace {
 
-bool is_profile(Format format) {
-  return format == Format::folded || format == Format::flamegraph || format == Format::pprof;
-}
-
 void check_weight(const RenderOptions& options, std::span<const Schema* const> schemas) {
   if (is_profile(options.format)) {
     std::deque<Plan> owned;
@@ -77,8 +73,8 @@ Format implied_format(const std::optional<Path>& path) {
   return ending == ".pprof" ? Format::pprof : Format::text;
 }
 
-HeaderNeeds output_needs(const RenderOptions& options, const Schema& schema) {
-  return header_needs(options, schema);
+bool is_profile(Format format) {
+  return format == Format::folded || format == Format::flamegraph || format == Format::pprof;
 }
 
 void check_output(const RenderOptions& options, std::span<const Schema* const> schemas,

@@ -20,8 +20,8 @@ std::optional<Format> find_format(std::string_view name);
 // The format to use if none was asked for: by the endings .svg, .folded and .pprof, or else text.
 Format implied_format(const std::optional<Path>& path);
 
-// What this output will show or use. A capture leaves the rest unread.
-HeaderNeeds output_needs(const RenderOptions& options, const Schema& schema);
+// Whether the format shows nothing but stacks.
+bool is_profile(Format format);
 
 // Throws if these options cannot give this output from these schemas, and changes nothing. Call it
 // before anything is attached. `force` allows a CTF trace at `path` to be replaced.

@@ -97,9 +97,20 @@ bool is_standard_output(const std::optional<Path>& path) {
                    named.st_ino == standard.st_ino);
 }
 
+// Or the whole run would go by before its profile turned out empty.
+void check_takes_stacks(const Programs& programs, Format format) {
+  if (is_profile(format) && !programs.uses(STBPF_MARK_KERNEL_STACK) &&
+      !programs.uses(STBPF_MARK_USER_STACK)) {
+    throw UsageError(
+        "--format " + std::string(format_name(format)) + " shows stacks, and no probe takes one",
+        "Run a program that does, such as profile or offcpu, or choose another format.");
+  }
+}
+
 Outcome run_merged(Programs& programs, const RunOptions& options) {
   const OutputOptions& output = options.output;
   const Schema* schema = &programs.schema();
+  check_takes_stacks(programs, output.render.format);
   check_output(output.render, {&schema, 1}, output.path, output.force);
   if (output.path && output.render.format != Format::ctf) {
     check_writable(*output.path);
@@ -107,7 +118,7 @@ Outcome run_merged(Programs& programs, const RunOptions& options) {
   MappingHistory history;
   const auto symbolizer = make_live_symbolizer(history, {output.lines, output.symbol_paths});
   const bool piped = is_standard_output(output.path) && isatty(STDOUT_FILENO) == 0;
-  const HeaderNeeds needs = output_needs(output.render, *schema);
+  const HeaderNeeds needs = header_needs(output.render, *schema);
 
   Tracing tracing(programs, options.capture, {needs, piped}, history);
   const Metadata metadata = new_metadata(*schema, tracing.order(), tracing.start(), needs.time);
@@ -187,7 +198,7 @@ int record(const RecordOptions& options) {
   check_trace_directory(options.trace, options.force);
 
   // Text takes the time only where the program needs it, as to name a user address.
-  const bool time = options.time || output_needs({}, programs.schema()).time;
+  const bool time = options.time || header_needs({}, programs.schema()).time;
   Tracing tracing(programs, options.capture, {{.time = time, .task = true}, false}, history);
   create_trace_directory(options.trace, options.force);
   TraceWriter writer(options.trace, new_metadata(programs.schema(), tracing.order(), tracing.start(), time), trace);

@@ -65,6 +65,14 @@ TEST(Exports, AnUnknownWeightStartsNothingAndSparesTheOutput) {
   EXPECT_FALSE(exists("started"));
 }
 
+TEST(Exports, AFlameGraphOfAProgramWithNoStacksStartsNothing) {
+  const Result result = run_stbpf({"run", "execs", "-o", "out.svg", "--", "touch", "started"});
+  EXPECT_TRUE(exited(result, 2));
+  EXPECT_THAT(result.err, AllOf(HasSubstr("stacks"), HasSubstr("profile")));
+  EXPECT_FALSE(exists("out.svg"));
+  EXPECT_FALSE(exists("started"));
+}
+
 TEST(Exports, ACtfTraceIsReplacedOnlyWithForce) {
   const Arguments options = {"--format", "ctf", "-o", "ctf/"};
   ASSERT_TRUE(exited(run_on_writers("timeline", options), 0));
