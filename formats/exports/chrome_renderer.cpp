@@ -82,7 +82,7 @@ class ChromeSyntax {
     tracks_.append_names(out_);
     out_.append("\n]}\n");
     if (untimed_) {
-      tell("the trace has no times, so the timeline shows its entries one microsecond apart");
+      tell("the timeline shows entries that have no times one microsecond apart");
     }
   }
 

@@ -18,7 +18,8 @@ constexpr size_t kOffsetsTold = 5;
 constexpr std::array<std::string_view, STBPF_LOSS_CAUSES> kWhyLost{
     "",
     "a buffer was full. Raise --buffer-size, write less, or use `stbpf record`.",
-    "every lane of a CPU was held by a preempted probe. Keep entries open for less long.",
+    "no lane was free. Probes should keep entries open for less long; a process channel with many "
+    "threads needs a larger --buffer-size.",
     "larger than STBPF_ENTRY_MAX. Split them.",
     "the bytes to be written were not in memory that could be read.",
     "missing from the trace.",
