@@ -169,10 +169,11 @@ static struct stbpf_channel_lane *free_lane(struct stbpf_process *process)
 {
 	struct stbpf_channel *channel = process->channel;
 	__u32 used = channel->lanes_used;
+	__u32 allowance = __atomic_load_n(&channel->allowance, __ATOMIC_RELAXED);
 	struct stbpf_channel_lane *lane;
 
-	if (used >= STBPF_CHANNEL_LANES ||
-	    used >= __atomic_load_n(&channel->allowance, __ATOMIC_RELAXED))
+	/* A lane keeps its block until it has another, so with none to spare all would be stuck. */
+	if (used >= STBPF_CHANNEL_LANES || used >= allowance - allowance / 4)
 		return abandoned_lane(process, used);
 	lane = abandoned_lane(process, OWNERS_TO_CHECK);
 	if (lane)

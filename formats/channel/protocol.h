@@ -100,7 +100,7 @@ struct stbpf_channel_lane {
 struct stbpf_channel {
 	/* The loader sets these. */
 	__u32 closed;
-	__u32 allowance;  /* the highest block that may be taken, and the most lanes */
+	__u32 allowance;  /* the highest block that may be taken; there are fewer lanes */
 	__u32 wake_after; /* knock each time that `filled` has grown by this */
 
 	__u32 filled; /* blocks taken since the loader last cleared it */

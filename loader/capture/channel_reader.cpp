@@ -66,7 +66,9 @@ ChannelReader::ChannelReader(void* memory, uint32_t blocks, ChannelOwner owner, 
       began_(now) {}
 
 void ChannelReader::allow(uint32_t more) {
-  const uint32_t allowance = std::min(blocks_, blocks_touched_ + more);
+  // Each lane keeps a block, and needs a further one to move on to.
+  const uint32_t least = lanes_.size() + 1;
+  const uint32_t allowance = std::min(blocks_, std::max(least, blocks_touched_ + more));
   most_allowed_ = std::max(most_allowed_, allowance);
   poke(channel_->allowance, allowance);
   poke(channel_->wake_after,

@@ -210,7 +210,15 @@ TEST(Channels, ThreadsThatEndPassOnTheirLanes) {
 TEST(Channels, ThreadsBeyondTheLanesAreCounted) {
   EXPECT_TRUE(exited(run_stbpf(traced(marks("threads=40"), {"--buffer-size", "1M"})), 3));
   EXPECT_EQ(stat("entries") + stat("lost"), 40U * MARKS_PER_THREAD);
-  EXPECT_GE(stat("entries"), 28U * MARKS_PER_THREAD);
+  EXPECT_GE(stat("entries"), 21U * MARKS_PER_THREAD);
+}
+
+TEST(Channels, AThreadGoesOnWritingAfterOthersHaveTakenEveryLane) {
+  const Result result =
+      run_stbpf(traced(marks("count=1 threads=40 count=6000"), {"--buffer-size", "1M"}));
+  const std::vector<Mark> found = marks_in(result.out);
+  ASSERT_FALSE(found.empty());
+  EXPECT_EQ(found.back().number, 6000U);
 }
 
 TEST(Channels, ForkedChildrenGetTheirOwn) {
