@@ -57,7 +57,7 @@ class Coverage {
 
 }  // namespace
 
-MappingHistory::MappingHistory(size_t capacity) : capacity_(capacity), forget_at_(capacity) {}
+MappingHistory::MappingHistory(size_t capacity) : capacity_(capacity) {}
 
 void MappingHistory::add(std::span<const MappingEvent> events) {
   if (events.empty()) {
@@ -80,9 +80,22 @@ void MappingHistory::add(std::span<const MappingEvent> events) {
       version.fetch_add(1, std::memory_order_release);
     }
   }
-  if (size_ > forget_at_) {
-    forget_oldest();
+  if (has_outgrown(capacity_)) {
+    forget_up_to(median_time());
   }
+}
+
+void MappingHistory::forget_before(uint64_t time) {
+  constexpr size_t kWorthPruning = 4096;
+  const std::lock_guard lock(mutex_);
+  if (time != 0 && has_outgrown(kWorthPruning)) {
+    forget_up_to(time - 1);
+  }
+}
+
+// If most of it is still mapped, forgetting again soon would free nothing.
+bool MappingHistory::has_outgrown(size_t limit) const {
+  return size_ > std::max(limit, size_after_forgetting_ + size_after_forgetting_ / 2);
 }
 
 void MappingHistory::insert(const MappingEvent& event) {
@@ -218,8 +231,7 @@ uint64_t MappingHistory::median_time() const {
   return *middle;
 }
 
-void MappingHistory::forget_oldest() {
-  const uint64_t cut = median_time();
+void MappingHistory::forget_up_to(uint64_t cut) {
   // A child's state comes from its parent's events, so none may go before all states are known.
   std::vector<Events> states;
   states.reserve(processes_.size());
@@ -241,8 +253,7 @@ void MappingHistory::forget_oldest() {
     std::erase_if(*gaps, [cut](const Gap& gap) { return gap.until <= cut; });
     size_ += gaps->size();
   }
-  // If most of it is still mapped, trying again soon would free nothing.
-  forget_at_ = std::max(capacity_, size_ + size_ / 2);
+  size_after_forgetting_ = size_;
 }
 
 size_t MappingHistory::size() const {

@@ -26,6 +26,9 @@ class MappingHistory {
   // Events may come in any order. Of two with one time, the one added later is the later.
   void add(std::span<const MappingEvent> events);
 
+  // Says that nobody will ask about a time before this, so that less than `capacity` need be kept.
+  void forget_before(uint64_t time);
+
   Region find(uint32_t pid, uint64_t time, uint64_t address) const;
 
   // Changes when a Region found for `pid` may no longer hold. Read it before find().
@@ -46,7 +49,8 @@ class MappingHistory {
 
   void insert(const MappingEvent& event);
   void insert_gap(const MappingEvent& event);
-  void forget_oldest();
+  bool has_outgrown(size_t limit) const;
+  void forget_up_to(uint64_t cut);
   const Events& events_of(uint32_t pid) const;
   const Gaps& gaps_of(uint32_t pid) const { return pid == kKernelPid ? kernel_gaps_ : user_gaps_; }
   Gaps& gaps_of(uint32_t pid) { return pid == kKernelPid ? kernel_gaps_ : user_gaps_; }
@@ -63,7 +67,7 @@ class MappingHistory {
   Gaps kernel_gaps_;
   size_t capacity_;
   size_t size_ = 0;
-  size_t forget_at_;
+  size_t size_after_forgetting_ = 0;
   uint64_t last_fork_ = 0;
 };
 

@@ -9,6 +9,9 @@
 namespace stbpf {
 namespace {
 
+// Marks also tell the output thread how far it has come.
+constexpr uint64_t kLongestSilence = 1'000'000'000;
+
 struct First {
   uint64_t time;
   uint64_t sequence;
@@ -62,7 +65,7 @@ void PacketOrder::arrange(std::vector<Packet>& packets, const Horizon& horizon) 
 }
 
 void PacketOrder::add_marks(std::vector<Packet>& packets, const Horizon& horizon) {
-  bool time_is_news = marked_time_ <= newest_time_ && horizon.time > marked_time_;
+  bool time_is_news = horizon.time > marked_time_ && (marked_time_ <= newest_time_ || horizon.time - marked_time_ > kLongestSilence);
   for (size_t counter = 0; counter < marked_sequence_.size(); ++counter) {
     if (std::exchange(time_is_news, false) || horizon.sequence[counter] > marked_sequence_[counter]) {
       PacketHeader& mark = packets.emplace_back(Packet{mark_, nullptr, nullptr}).header;

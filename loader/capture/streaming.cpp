@@ -16,13 +16,33 @@ namespace {
 // How soon to look again when a writer is in the way or the spool is full.
 constexpr Duration kRetry = std::chrono::milliseconds(2);
 
+// Passes packets on, and tells the capture how far the output has come.
+class ProgressSink final : public PacketSink {
+ public:
+  ProgressSink(PacketSink& sink, const Tracing& tracing) : sink_(sink), tracing_(tracing) {}
+
+  void add(const Packet& packet) override {
+    sink_.add(packet);
+    // Only a mark's floor also holds for entries that have no time.
+    if (packet.is_mark() && packet.header.time_floor != UINT64_MAX) {
+      tracing_.output_has_passed(packet.header.time_floor);
+    }
+  }
+  void flush() override { sink_.flush(); }
+  void finish() override { sink_.finish(); }
+
+ private:
+  PacketSink& sink_;
+  const Tracing& tracing_;
+};
+
 // Pours a spool into a sink on a thread of its own.
 class OutputThread {
  public:
   OutputThread(const CaptureOptions& options, const Destination& destination)
       : spool_(options.spill_limit, options.spill_directory),
         done_(eventfd(0, EFD_CLOEXEC)),
-        result_(std::async(std::launch::async, [this, &destination] { pour(destination); })) {}
+        result_(std::async(std::launch::async, [this, destination] { pour(destination); })) {}
   OutputThread(const OutputThread&) = delete;
   // After a failure elsewhere, what was drained is still written.
   ~OutputThread() { spool_.close(); }
@@ -100,7 +120,8 @@ class Drain {
 
 Ending stream(Tracing& tracing, const Destination& destination) {
   hold_signals();
-  OutputThread output(tracing.options(), destination);
+  ProgressSink sink(destination.sink, tracing);
+  OutputThread output(tracing.options(), {sink, destination.before_finish});
   Drain drain(tracing, output.spool());
   const std::array alarms{pollfd{output.done(), POLLIN, 0}, pollfd{destination.pipe, 0, 0}};
   Vigil vigil(tracing, alarms);

@@ -8,6 +8,7 @@
 #include "formats/base/kernel_time.h"
 #include "loader/kernel/cpus.h"
 #include "loader/kernel/rights.h"
+#include "loader/object/sites.h"
 
 namespace stbpf {
 namespace {
@@ -79,6 +80,8 @@ Tracing::Tracing(Programs& programs, const CaptureOptions& options, const Output
       maps_(cpu_limit(), plan_.lanes),
       hooks_(maps_, !options.command.empty() || !options.pids.empty(), options.btf),
       targets_(options, maps_, hooks_, needs.standard_output),
+      history_(history),
+      saves_stacks_(std::ranges::any_of(programs.objects(), saves_stacks)),
       tracker_(make_tracker(programs, history)),
       programs_(programs, maps_, make_config(needs_), options),
       flight_buffers_(make_flight_buffers(maps_, options)),
@@ -177,6 +180,14 @@ uint64_t Tracing::collect_feeds(std::vector<Packet>& packets, bool last) {
 void Tracing::note_mappings() {
   if (tracker_) {
     tracker_->drain();
+  }
+}
+
+void Tracing::output_has_passed(uint64_t time) const {
+  // A stack is taken before its entry closes, and the probe may be preempted in between.
+  constexpr uint64_t kMargin = 10'000'000'000;
+  if (!saves_stacks_ && time > kMargin) {
+    history_.forget_before(time - kMargin);
   }
 }
 

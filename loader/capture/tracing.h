@@ -54,6 +54,8 @@ class Tracing {
   // the targets have mapped, so call it after collecting the kernel's packets.
   uint64_t collect_feeds(std::vector<Packet>& packets, bool last);
   void note_mappings();
+  // Lets go of the mappings that only entries before `time` could need. Any thread may call it.
+  void output_has_passed(uint64_t time) const;
   // Makes the next collect_feeds() include the summaries.
   void request_summaries();
 
@@ -76,6 +78,8 @@ class Tracing {
   SharedMaps maps_;
   Hooks hooks_;
   Targets targets_;
+  MappingHistory& history_;
+  bool saves_stacks_;  // which can be printed at any later time
   std::optional<MappingTracker> tracker_;
   LoadedPrograms programs_;
   std::optional<CpuBuffers> flight_buffers_;
