@@ -122,8 +122,7 @@ TEST(Channels, ARecordedTraceHasBothWidthsInOrder) {
 
 TEST(Channels, AFlightRecorderKeepsTheNewestEntries) {
   const Arguments record{"record", program("closes"), "--flight-recorder", "1M", "-o", "t", "--"};
-  // To admit the second channel, the loader takes a turn, which forgets what is too old.
-  ASSERT_TRUE(exited(run_stbpf(record + marks("count=200000 exec prepare")), 0));
+  ASSERT_TRUE(exited(run_stbpf(record + marks("count=200000")), 0));
   const Result report = run_stbpf({"report", "t/1"});
   ASSERT_TRUE(exited(report, 0));
   const std::vector<Mark> kept = marks_in(report.out);
