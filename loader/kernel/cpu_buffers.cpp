@@ -5,9 +5,11 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "formats/base/diagnostics.h"
+#include "formats/base/text.h"
 #include "loader/kernel/cpus.h"
 #include "loader/kernel/memory_plan.h"
 #include "loader/kernel/rights.h"
@@ -25,6 +27,30 @@ constexpr const char* kMemlockRemedy =
 // A wake-up costs the traced task microseconds, so a buffer asks for one only now and then.
 uint32_t watermark(uint64_t size) {
   return std::clamp(size / 16, 32 * kKiB, kMiB);
+}
+
+uint64_t available_memory() {
+  constexpr std::string_view kLabel = "MemAvailable:";
+  const std::string figures = try_read_file("/proc/meminfo").value_or("");
+  for (const std::string_view line : split(figures, '\n')) {
+    if (line.starts_with(kLabel)) {
+      return parse_size(line.substr(kLabel.size()));
+    }
+  }
+  return UINT64_MAX;
+}
+
+// The kernel would not refuse buffers that do not fit. It would kill processes to make room.
+uint64_t affordable_size(uint64_t wanted, size_t cpus) {
+  const uint64_t available = available_memory();
+  const uint64_t share = std::bit_floor(available / 4 * 3 / cpus);
+  const uint64_t size = std::min(wanted, std::max(share, kLeastBufferSize));
+  if (size != wanted) {
+    tell(fmt::format("buffers are {} for each of {}, not {}: only {} of memory is available",
+                     format_size(size), format_count(cpus, "CPU", "CPUs"), format_size(wanted),
+                     format_size(available)));
+  }
+  return size;
 }
 
 std::optional<Packet> packet_at(const PerfRing& ring, uint64_t position) {
@@ -49,14 +75,16 @@ std::optional<Packet> packet_at(const PerfRing& ring, uint64_t position) {
 CpuBuffers::CpuBuffers(const SharedMaps& maps, uint64_t size, PerfRing::Kind kind)
     : maps_(maps), size_(size), kind_(kind), poller_(epoll_create1(EPOLL_CLOEXEC)) {
   const std::vector<uint32_t> cpus = online_cpus();
+  size_ = size = affordable_size(size, cpus.size());
   while (!std::ranges::all_of(cpus, [&](uint32_t cpu) { return add_buffer(cpu); })) {
     if (errno != EPERM) {
       throw kernel_error(fmt::format("cannot map a perf buffer of {}", format_size(size_)));
     }
     if (size_ == kLeastBufferSize) {
-      throw Error(fmt::format("the limit on locked memory does not allow a buffer of {} for each CPU",
-                              format_size(size_)),
-                  kMemlockRemedy);
+      throw Error(
+          fmt::format("the limit on locked memory does not allow a buffer of {} for each CPU",
+                      format_size(size_)),
+          kMemlockRemedy);
     }
     buffers_.clear();
     size_ /= 2;
@@ -133,7 +161,8 @@ void CpuBuffers::reconnect() {
 void CpuBuffers::peek(std::vector<Packet>& packets) {
   for (auto& [cpu, buffer] : buffers_) {
     buffer.peeked = buffer.ring.head();
-    for (uint64_t at = buffer.ring.tail(); at != buffer.peeked; at += buffer.ring.header_at(at).size) {
+    for (uint64_t at = buffer.ring.tail(); at != buffer.peeked;
+         at += buffer.ring.header_at(at).size) {
       if (auto packet = packet_at(buffer.ring, at)) {
         packets.push_back(std::move(*packet));
       }
