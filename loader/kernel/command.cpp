@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <grp.h>
+#include <linux/binfmts.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,6 +14,7 @@
 
 #include "formats/base/error.h"
 #include "formats/base/text.h"
+#include "loader/kernel/host_checks.h"
 #include "loader/kernel/processes.h"
 
 namespace stbpf {
@@ -63,9 +66,7 @@ void execute(CommandLine line) {
   _exit(127);
 }
 
-}  // namespace
-
-Path find_executable(const std::string& name) {
+Path find_file(const std::string& name) {
   std::error_code ignored;
   if (name.find('/') != std::string::npos) {
     if (std::filesystem::is_directory(name, ignored)) {
@@ -84,10 +85,46 @@ Path find_executable(const std::string& name) {
     }
   }
   throw Error(fmt::format("cannot run {}: command not found", name),
-              "Check the name, or give its path. sudo may have changed PATH.");
+              name.find_first_of(" =") != std::string::npos
+                  ? "No shell reads the command. For one that needs a shell, write sh -c '...'."
+                  : "Check the name, or give its path. sudo may have changed PATH.");
+}
+
+// The exec would say only that there is no such file, and by then the output has been replaced.
+void check_interpreter(const Path& file) {
+  const Descriptor script(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  std::array<char, BINPRM_BUF_SIZE> start{};
+  if (!script || read(script.get(), start.data(), start.size() - 1) <= 0) {
+    return;
+  }
+  std::string_view line = start.data();
+  if (!line.starts_with("#!")) {
+    return;
+  }
+  line.remove_prefix(std::min(line.find_first_not_of(" \t", 2), line.size()));
+  const std::string interpreter(line.substr(0, line.find_first_of(" \t\n")));
+  if (!interpreter.empty() && eaccess(interpreter.c_str(), X_OK) != 0) {
+    const int error = errno;
+    throw system_error(
+        fmt::format("cannot run {}, the interpreter of {}", interpreter, file.string()), error,
+        interpreter.ends_with('\r') ? "The script's lines end in CRLF. Save it with LF alone."
+                                    : "Install it, or mend the script's first line.");
+  }
+}
+
+}  // namespace
+
+Path find_executable(const std::string& name) {
+  Path file = find_file(name);
+  check_interpreter(file);
+  return file;
 }
 
 Command::Command(const CommandLine& line) : name_(line.arguments.front()) {
+  if (line.user && !(has_capability(CAP_SETUID) && has_capability(CAP_SETGID))) {
+    throw Error("--user needs root, or CAP_SETUID and CAP_SETGID",
+                "Leave it out, and the command runs as you.");
+  }
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw system_error("cannot start " + name_);
@@ -133,6 +170,8 @@ std::optional<int> Command::end(Duration patience) {
   }
   // Until it is waited for, its pid cannot be another's.
   kill(pid_, SIGTERM);
+  // One that is stopped would never hear it.
+  kill(pid_, SIGCONT);
   pollfd ended{.fd = fd(), .events = POLLIN, .revents = 0};
   poll(&ended, 1, static_cast<int>(patience / std::chrono::milliseconds(1)));
   if (waitpid(pid_, &status, WNOHANG) != pid_) {

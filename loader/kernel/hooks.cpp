@@ -29,15 +29,22 @@ uint32_t own_pid_namespace() {
 
 Hooks::Hooks(const SharedMaps& maps, bool processes, const std::optional<Path>& btf)
     : maps_(maps),
-      object_("stbpf's own BPF programs", as_bytes(embedded_files("loader/").at("hooks")), maps, btf) {
+      object_("stbpf's own BPF programs", as_bytes(embedded_files("loader/").at("hooks")), maps,
+              btf) {
   const uint32_t pid_namespace = own_pid_namespace();
   bpf_program__set_autoload(object_.program("list_processes"),
                             processes && pid_namespace != kRootPidNamespace && kernel_has_btf());
   try {
     object_.load();
   } catch (const Rejection& rejection) {
-    throw Error(fmt::format("this kernel cannot run stbpf: {}:\n{}", rejection.what(), rejection.log()),
-                "stbpf needs Linux 5.12 or later. If --btf was given, it must be this kernel's.");
+    if (btf) {
+      throw Error(
+          fmt::format("{} does not describe this kernel: {}", btf->string(), rejection.what()),
+          "Give --btf the BTF of the kernel that is running.");
+    }
+    throw Error(
+        fmt::format("this kernel cannot run stbpf: {}:\n{}", rejection.what(), rejection.log()),
+        "stbpf needs Linux 6.1 or later.");
   }
 
   object_.run_once(object_.program("identify"));
@@ -51,7 +58,8 @@ Hooks::Hooks(const SharedMaps& maps, bool processes, const std::optional<Path>& 
   for (const std::string_view name : {"on_hotplug_step", "on_new_task", "on_exec"}) {
     if (processes || name == "on_hotplug_step") {
       if (!links_.emplace_back(bpf_program__attach(object_.program(name)))) {
-        throw kernel_error(fmt::format("cannot attach {}", bpf_program__section_name(object_.program(name))));
+        throw kernel_error(
+            fmt::format("cannot attach {}", bpf_program__section_name(object_.program(name))));
       }
     }
   }
@@ -68,7 +76,8 @@ std::map<pid_t, uint32_t> Hooks::root_namespace_ids() const {
     throw kernel_error("cannot list processes");
   }
   std::map<pid_t, uint32_t> ids;
-  for (std::array<uint32_t, 2> pair{}; read(listing.get(), pair.data(), sizeof pair) == sizeof pair;) {
+  for (std::array<uint32_t, 2> pair{};
+       read(listing.get(), pair.data(), sizeof pair) == sizeof pair;) {
     ids.emplace(pair[0], pair[1]);
   }
   return ids;

@@ -25,13 +25,6 @@ constexpr const char* kAskAdministrator =
     "If this is a container, run stbpf on its host, or let it call bpf() and perf_event_open() "
     "outside a user namespace. Otherwise look at the security policy (SELinux, AppArmor, seccomp).";
 
-bool has_capability(int capability) {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  syscall(SYS_capget, &header, sets.data());
-  return (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
-}
-
 bool file_mentions(const Path& path, std::string_view text) {
   return try_read_file(path).value_or("").find(text) != std::string::npos;
 }
@@ -286,6 +279,13 @@ HostCheck outcome_of(const Check& check) {
 }
 
 }  // namespace
+
+bool has_capability(int capability) {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  syscall(SYS_capget, &header, sets.data());
+  return (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
+}
 
 std::vector<HostCheck> check_essentials() {
   std::vector<HostCheck> outcomes;

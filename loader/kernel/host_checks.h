@@ -24,4 +24,7 @@ std::vector<HostCheck> check_essentials();
 // What some runs need. The outcomes mean something only if the essentials hold.
 std::vector<HostCheck> check_extras();
 
+// Whether this process has it in effect.
+bool has_capability(int capability);
+
 }  // namespace stbpf
