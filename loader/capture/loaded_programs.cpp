@@ -38,12 +38,13 @@ bool has_program_array(const LoadedObject& object) {
 
 }  // namespace
 
-LoadedPrograms::LoadedPrograms(Programs& programs, const SharedMaps& maps, const stbpf_config& config,
-                               const CaptureOptions& options)
+LoadedPrograms::LoadedPrograms(Programs& programs, const SharedMaps& maps,
+                               const stbpf_config& config, const CaptureOptions& options)
     : maps_(maps), self_(config.self) {
   for (ObjectFile& object : programs.objects()) {
     configure(object, config);
-    const LoadedObject& opened = objects_.emplace_back(object.name(), object.image(), maps, options.btf);
+    const LoadedObject& opened =
+        objects_.emplace_back(object.name(), object.image(), maps, options.btf);
     if (bpf_map* table = bpf_object__find_map_by_name(opened.get(), kStackTableMap)) {
       bpf_map__set_autocreate(table, saves_stacks(object));
     }
@@ -62,10 +63,25 @@ LoadedPrograms::LoadedPrograms(Programs& programs, const SharedMaps& maps, const
   }
 }
 
+// The same point twice would report everything twice.
+void LoadedPrograms::add_point(AttachPoint point) {
+  if (std::ranges::count(points_, point) != 0) {
+    return;
+  }
+  if (is_bound_to_target(point) &&
+      std::ranges::count(points_, point.program, &AttachPoint::program) != 0) {
+    throw UsageError(
+        fmt::format("the {} probe {} can have only one target", point.kind,
+                    bpf_program__name(point.program)),
+        "Write a probe for each, or use a kprobe or raw_tp probe, which can have many.");
+  }
+  points_.push_back(std::move(point));
+}
+
 // The name is a probe's, or a program's for all of its probes whose sections name no target.
 void LoadedPrograms::add_given_point(std::string_view attachment) {
   const auto [name, target] = split_assignment(attachment, "--attach PROBE=TARGET");
-  const size_t before = points_.size();
+  bool found = false;
   std::vector<std::string_view> known;
   for (const LoadedObject& object : objects_) {
     const std::string program = short_name(object.name());
@@ -75,11 +91,16 @@ void LoadedPrograms::add_given_point(std::string_view attachment) {
       const bool whole = name == program && object.program(name) == nullptr && point.target.empty();
       if (whole || name == own || name == fmt::format("{}.{}", program, own)) {
         point.target = trimmed(target);
-        points_.push_back(std::move(point));
+        if (point.target.empty() && needs_target(point)) {
+          throw UsageError(fmt::format("--attach {} names no target", attachment),
+                           fmt::format("Write {}={}.", name, target_form(point.kind)));
+        }
+        add_point(std::move(point));
+        found = true;
       }
     }
   }
-  if (points_.size() == before) {
+  if (!found) {
     throw UsageError(fmt::format("there is no probe called {} to attach", name),
                      fmt::format("The probes are: {}.", fmt::join(known, ", ")));
   }
@@ -96,10 +117,12 @@ void LoadedPrograms::add_declared_points() {
         points_.push_back(point);
       } else if (!has_program_array(object)) {  // or else it is there to be tail-called
         throw UsageError(
-            fmt::format("{}: the {} probe {} has no target", object.name(), point.kind, bpf_program__name(probe)),
+            fmt::format("{}: the {} probe {} has no target", object.name(), point.kind,
+                        bpf_program__name(probe)),
             fmt::format("Name one with --attach {}={}, or with --attach {}=... for all of the "
                         "program's probes.",
-                        bpf_program__name(probe), target_form(point.kind), short_name(object.name())));
+                        bpf_program__name(probe), target_form(point.kind),
+                        short_name(object.name())));
       }
     }
   }

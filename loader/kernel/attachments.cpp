@@ -67,12 +67,23 @@ bpf_link* attach_kprobe(const AttachPoint& point) {
 }
 
 // The link takes over the event.
-bool attach_to_event(const AttachPoint& point, Descriptor event, std::vector<Libbpf<bpf_link>>& links) {
+bool attach_to_event(const AttachPoint& point, Descriptor event,
+                     std::vector<Libbpf<bpf_link>>& links) {
   if (!event || !links.emplace_back(bpf_program__attach_perf_event(point.program, event.get()))) {
     return false;
   }
   event.release();
   return true;
+}
+
+std::string user_probe_remedy(std::string_view target) {
+  if (target.find("::") != std::string_view::npos) {
+    return "Give a C++ function's mangled name, as nm prints it.";
+  }
+  return "Check the file (a path, or a library's whole name, such as libc.so.6) and the name in "
+         "it: "
+         "nm and readelf -n list them. One that nm marks i, such as strlen, only chooses another "
+         "function: name that one.";
 }
 
 std::string attach_remedy(const AttachPoint& point, int error) {
@@ -86,7 +97,7 @@ std::string attach_remedy(const AttachPoint& point, int error) {
     return "Lower --frequency to kernel.perf_event_max_sample_rate, or sample on cpu-clock.";
   }
   if (is_user_probe(point.kind)) {
-    return "Check the file's path and the name in it (nm and readelf -n list them).";
+    return user_probe_remedy(point.target);
   }
   return "Check the name against this kernel: /proc/kallsyms lists functions and tracepoints.";
 }
@@ -104,18 +115,23 @@ bool needs_target(const AttachPoint& point) {
   return type_of(point) != BPF_PROG_TYPE_PERF_EVENT;
 }
 
+bool is_bound_to_target(const AttachPoint& point) {
+  return type_of(point) == BPF_PROG_TYPE_TRACING;
+}
+
 std::string_view target_form(std::string_view kind) {
   return kind == "usdt" ? "FILE:PROVIDER:NAME" : is_user_probe(kind) ? "FILE:FUNCTION" : "NAME";
 }
 
 void prepare_to_load(const AttachPoint& point) {
   if (type_of(point) == BPF_PROG_TYPE_UNSPEC) {
-    throw Error(fmt::format("{} is in the section {}, which names no kind of probe",
-                            bpf_program__name(point.program), bpf_program__section_name(point.program)),
-                "Use raw_tp, tp_btf, tracepoint, uprobe, uretprobe, usdt, perf_event, kprobe, "
-                "kretprobe, ksyscall, fentry or fexit.");
+    throw Error(
+        fmt::format("{} is in the section {}, which names no kind of probe",
+                    bpf_program__name(point.program), bpf_program__section_name(point.program)),
+        "Use raw_tp, tp_btf, tracepoint, uprobe, uretprobe, usdt, perf_event, kprobe, "
+        "kretprobe, ksyscall, fentry or fexit.");
   }
-  if (type_of(point) == BPF_PROG_TYPE_TRACING && point.target != declared_point(point.program).target &&
+  if (is_bound_to_target(point) && point.target != declared_point(point.program).target &&
       bpf_program__set_attach_target(point.program, 0, point.target.c_str()) != 0) {
     throw Error(fmt::format("this kernel has no {} target {}", point.kind, point.target),
                 attach_remedy(point, ENOENT));
@@ -147,7 +163,8 @@ bool Attachments::attach_in_kernel(const AttachPoint& point) {
   if (type_of(point) == BPF_PROG_TYPE_RAW_TRACEPOINT) {
     links_.emplace_back(bpf_program__attach_raw_tracepoint(point.program, point.target.c_str()));
   } else {
-    links_.emplace_back(is_kprobe(point) ? attach_kprobe(point) : bpf_program__attach(point.program));
+    links_.emplace_back(is_kprobe(point) ? attach_kprobe(point)
+                                         : bpf_program__attach(point.program));
   }
   return links_.back() != nullptr;
 }
@@ -175,7 +192,8 @@ bool Attachments::attach_sampler(const AttachPoint& point) {
   attributes.sample_freq = frequency_;
   attributes.disabled = 1;
   return std::ranges::all_of(online_cpus(), [&](uint32_t cpu) {
-    return attach_to_event(point, open_perf_event(attributes, -1, static_cast<int>(cpu)), sampler_links_) ||
+    return attach_to_event(point, open_perf_event(attributes, -1, static_cast<int>(cpu)),
+                           sampler_links_) ||
            errno == ENODEV;
   });
 }

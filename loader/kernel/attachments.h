@@ -17,6 +17,8 @@ struct AttachPoint {
   bpf_program* program = nullptr;
   std::string kind;
   std::string target;
+
+  bool operator==(const AttachPoint&) const = default;
 };
 
 // What the probe's own section says. The target may be empty.
@@ -24,6 +26,9 @@ AttachPoint declared_point(bpf_program* program);
 
 // Whether a probe of this kind cannot be attached with no target.
 bool needs_target(const AttachPoint& point);
+
+// Whether a probe is loaded for its target, and so can have no other.
+bool is_bound_to_target(const AttachPoint& point);
 
 // What a target of this kind looks like, for messages.
 std::string_view target_form(std::string_view kind);
