@@ -36,12 +36,16 @@ void FlightHistory::drain() {
   KernelLanes::release();
 }
 
+void FlightHistory::trim(Aside& aside) const {
+  for (; aside.size > overwritten_.size(); aside.packets.pop_front()) {
+    aside.size -= size_of(aside.packets.front().packet);
+    aside.forgotten_before = aside.packets.front().age;
+  }
+}
+
 void FlightHistory::trim() {
   for (auto& [cpu, aside] : asides_) {
-    for (; aside.size > overwritten_.size(); aside.packets.pop_front()) {
-      aside.size -= size_of(aside.packets.front().packet);
-      aside.forgotten_before = aside.packets.front().age;
-    }
+    trim(aside);
   }
   late_bytes_.clear();
   first_too_late_.clear();

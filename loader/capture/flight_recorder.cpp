@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "formats/base/diagnostics.h"
 #include "formats/base/kernel_time.h"
 #include "formats/wire/cursor.h"
@@ -37,12 +39,18 @@ class Ration {
 // Counts each entry once, however many snapshots hold it.
 class Ledger {
  public:
+  // Notes what a feed has made, whether or not a snapshot will hold it.
+  void note(const PacketHeader& header) {
+    if (header.lane != kSummaryLane) {
+      made_[lane_id(header)] = header.end.entries;
+    }
+  }
+
   void add(Packet packet) {
     uint64_t& counted = counted_[lane_id(packet.header)];
     if (packet.header.end.entries <= counted) {
       return;
     }
-    totals_.overwritten += packet.header.start.entries - std::min<uint64_t>(counted, packet.header.start.entries);
     EntryCursor cursor(packet);
     while (cursor.position().entries < counted && cursor.advance()) {
     }
@@ -53,22 +61,47 @@ class Ledger {
     counted = packet.header.end.entries;
   }
 
-  // Counts what came after each lane's last saved entry. No probe may be running.
+  // What no snapshot held was overwritten. No probe may be running.
   void close(const SharedMaps& maps) {
+    uint64_t made = 0;
+    for (const auto& [lane, count] : made_) {
+      made += count;
+    }
     for (uint32_t cpu = 0; cpu < maps.cpu_limit(); ++cpu) {
+      made += maps.cpu(cpu).no_lane;
       for (uint32_t index = 0; index < maps.lanes(); ++index) {
-        const stbpf_lane& lane = maps.lane(cpu, index);
-        totals_.overwritten += lane.position.entries - counted_[lane_id(lane.packet)];
+        made += maps.lane(cpu, index).position.entries;
       }
     }
+    totals_.overwritten = made - totals_.tally.entries - totals_.tally.lost();
   }
 
   FlightTotals& totals() { return totals_; }
 
  private:
   std::map<uint64_t, uint64_t> counted_;  // by lane, how many entries
+  std::map<uint64_t, uint64_t> made_;     // the same, for feeds
   FlightTotals totals_;
 };
+
+// Each CPU keeps as many bytes, so a busy one's history is shorter than a quiet one's. Gives the
+// time of the newest entry that was overwritten, if these packets hold an older one.
+std::optional<uint64_t> end_of_gaps(std::span<const Packet> packets) {
+  std::set<uint64_t> lanes;
+  uint64_t oldest_kept = UINT64_MAX;
+  uint64_t newest_gone = 0;
+  for (const Packet& packet : packets) {
+    EntryCursor cursor(packet);
+    if (packet.header.lane != kSummaryLane && cursor.advance() &&
+        lanes.insert(lane_id(packet.header)).second) {
+      oldest_kept = std::min<uint64_t>(oldest_kept, cursor.position().time);
+      if (packet.header.start.entries != 0) {
+        newest_gone = std::max<uint64_t>(newest_gone, packet.header.start.time);
+      }
+    }
+  }
+  return oldest_kept < newest_gone ? std::optional(newest_gone) : std::nullopt;
+}
 
 class Flight {
  public:
@@ -91,6 +124,8 @@ class Flight {
     serve_triggers();
     state_ = STBPF_FLIGHT_DEAF;
     vigil_.keep_up([&] { collect_feeds(false); }, [&] { tracing_.stop_probes(); });
+    collect_feeds(false);
+    history_.trim_feeds();
     save(true);
     writer_.finish();
     ledger_.close(tracing_.maps());
@@ -113,8 +148,16 @@ class Flight {
     const bool by_program =
         (by_signal ? state_.exchange(STBPF_FLIGHT_FROZEN) : state_.load()) == STBPF_FLIGHT_FROZEN;
     if (by_signal || by_program) {
+      // Now and not later, or what follows the trigger would push out what led to it.
+      collect_feeds(false);
+      history_.trim_feeds();
       // The probe that asked may still have its entry open.
-      vigil_.keep_up([&] { history_.drain(); collect_feeds(false); }, wait_for_running_programs);
+      vigil_.keep_up(
+          [&] {
+            history_.drain();
+            collect_feeds(false);
+          },
+          wait_for_running_programs);
       save(false);
       by_program ? programs_.take() : signals_.take();
       signal_waits_ = false;
@@ -130,6 +173,7 @@ class Flight {
     std::vector<Packet> packets;
     tracing_.collect_feeds(packets, last);
     for (Packet& packet : packets) {
+      ledger_.note(packet.header);
       history_.keep(std::move(packet));
     }
   }
@@ -139,6 +183,7 @@ class Flight {
     collect_feeds(last);
     std::vector<Packet> packets = history_.assemble();
     tracing_.note_mappings();
+    const std::optional<uint64_t> whole_since = end_of_gaps(packets);
     const uint32_t cpus = tracing_.lanes().cpu_limit();
     PacketOrder(tracing_.lanes().header_for(0, 0), cpus).arrange(packets, Horizon::last(cpus));
     for (const Packet& packet : packets) {
@@ -150,7 +195,14 @@ class Flight {
       }
     }
     writer_.set_shortfalls(tracing_.shortfalls());
-    tell(fmt::format("saved the snapshot {}", writer_.end_snapshot().string()));
+    std::string news = "saved the snapshot " + writer_.end_snapshot().string();
+    if (whole_since && tracing_.order() != STBPF_ORDER_PER_CPU) {
+      const uint64_t since = *whole_since + 1 - tracing_.start().monotonic_ns;
+      news +=
+          fmt::format("; its oldest part lacks the busiest CPUs, and --since {}.{:09}s skips that",
+                      since / 1'000'000'000, since % 1'000'000'000);
+    }
+    tell(news);
     ++ledger_.totals().snapshots;
   }
 

@@ -132,12 +132,34 @@ TEST(Rights, WhatIsMissingIsNamedAndNothingHappens) {
   EXPECT_FALSE(exists("out"));
 }
 
+TEST(Rights, AnotherUserForTheCommandNeedsMoreAndNothingHappens) {
+  const Result result =
+      run_stbpf_as_nobody(run_say({"-o", "out", "--user", "root"}, "count"), tracing_capabilities);
+  EXPECT_TRUE(exited(result, 1));
+  EXPECT_THAT(result.err, HasSubstr("CAP_SETUID"));
+  EXPECT_FALSE(exists("out"));
+}
+
 TEST(GuestMemory, ALowLockLimitShrinksTheBuffersAndSaysSo) {
   const Setting paranoia(kParanoia, "2");
   const Result result = run_stbpf_as_nobody(run_say({}, "hop=9"), tracing_capabilities, 64 * kKiB);
   EXPECT_TRUE(exited(result, 0));
   EXPECT_TRUE(counts(result.out, 1, 9));
   EXPECT_THAT(result.err, HasSubstr("ulimit -l"));
+}
+
+TEST(Memory, BuffersThatWouldNotFitShrinkAndSaySo) {
+  write_file("meminfo", "MemTotal: 999999 kB\nMemAvailable:    16384 kB\n");
+  const Result result =
+      run(Arguments{"unshare", "-m", "sh", "-c", "mount --bind meminfo /proc/meminfo && \"$@\"",
+                    "sh", stbpf_binary()} +
+          run_say({"--buffer-size", "64M"}, "hop=9"));
+  EXPECT_TRUE(exited(result, 0));
+  EXPECT_TRUE(counts(result.out, 1, 9));
+  EXPECT_THAT(result.err, HasSubstr("only 16 MiB of memory"));
+  const uint64_t shrunk = read_json("stats")["buffer_bytes"].count();
+  run_stbpf(run_say({"--buffer-size", "128K"}, "count"));
+  EXPECT_LT(shrunk - read_json("stats")["buffer_bytes"].count(), 16 * kMiB);
 }
 
 TEST(GuestMemory, ALimitThatLeavesNoRoomIsNamed) {
@@ -242,6 +264,21 @@ TEST(FlightRecorder, ASnapshotHoldsItsTriggerThoughAFloodFollows) {
                        "count=3 ask-snapshot width=1000 count=3000"));
   EXPECT_TRUE(exited(result, 0));
   EXPECT_THAT(report("trace/1"), HasSubstr("1\nheard\n2\nheard\n3\nheard\ntrigger\n"));
+}
+
+TEST(FlightRecorder, SaysFromWhenASnapshotHoldsEveryCpusEntries) {
+  const Result result = run_stbpf(record({program("say"), "--flight-recorder", "256K"},
+                                         "nth-cpu=0 count=3 nth-cpu=1 width=100 count=9997"));
+  const Json stats = read_json("stats");
+  EXPECT_EQ(stats["entries"].count() + stats["overwritten"].count(), 10000);
+
+  const size_t option = result.err.find("--since ");
+  ASSERT_NE(option, std::string::npos) << result.err;
+  const std::string since =
+      result.err.substr(option + 8, result.err.find("s ", option) - option - 7);
+  const std::string whole = run_stbpf({"report", "trace/1", "--since", since}).out;
+  EXPECT_TRUE(counts(whole, numbers_in(whole).at(0), 10000));
+  EXPECT_EQ(report("trace/1"), "1\n2\n3\n" + whole);
 }
 
 TEST(FlightRecorder, AStormOfTriggersIsCoalescedAndCounted) {
