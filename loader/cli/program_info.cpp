@@ -43,6 +43,20 @@ std::string table(const std::vector<Row>& rows, std::string_view indent) {
   return text;
 }
 
+// A summary's are the columns of its table, in which a struct gives one for each of its fields.
+std::vector<std::string> field_names(const Schema& schema, const Event& event) {
+  std::vector<std::string> names;
+  for (const Field& field : schema.types[event.type].fields) {
+    const Type& type = schema.types[field.type];
+    if (event.kind == EventKind::summary && type.hint == Hint::none && !type.fields.empty()) {
+      std::ranges::transform(type.fields, back_inserter(names), &Field::name);
+    } else {
+      names.push_back(field.name);
+    }
+  }
+  return names;
+}
+
 Json describe(Programs& programs) {
   ObjectFile& object = programs.objects().front();
   Json info{{"program", object.name()},
@@ -64,12 +78,8 @@ Json describe(Programs& programs) {
   }
   for (const Event& event : programs.schema().events) {
     if (event.kind != EventKind::printf) {
-      std::vector<std::string> fields;
-      for (const Field& field : programs.schema().types[event.type].fields) {
-        fields.push_back(field.name);
-      }
       // Some events differ only in the sizes of their arrays.
-      const Json row{{"name", event.name}, {"fields", fields}};
+      const Json row{{"name", event.name}, {"fields", field_names(programs.schema(), event)}};
       if (std::ranges::count(info["events"], row) == 0) {
         info["events"].push_back(row);
       }
