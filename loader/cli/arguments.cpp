@@ -1,12 +1,15 @@
 #include "loader/cli/arguments.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 
 #include "formats/base/error.h"
 #include "formats/base/text.h"
 #include "formats/exports/output_formats.h"
+#include "loader/cli/file_checks.h"
+#include "loader/cli/program_info.h"
 #include "loader/kernel/cpus.h"
 
 namespace stbpf {
@@ -17,7 +20,8 @@ using Text = const std::string&;
 // The options of one subcommand, under one heading.
 class Options {
  public:
-  Options(CLI::App* command, std::string heading) : command_(command), heading_(std::move(heading)) {}
+  Options(CLI::App* command, std::string heading)
+      : command_(command), heading_(std::move(heading)) {}
 
   // Gives each value to `take`. A UsageError from it gets the option's name.
   CLI::Option* value(Text name, Text form, Text help, const std::function<void(Text)>& take) const {
@@ -25,7 +29,8 @@ class Options {
       try {
         std::ranges::for_each(values, take);
       } catch (const UsageError& error) {
-        throw UsageError(fmt::format("{}: {}", name.substr(name.find("--")), error.what()), error.remedy());
+        throw UsageError(fmt::format("{}: {}", name.substr(name.find("--")), error.what()),
+                         error.remedy());
       }
     };
     return command_->add_option_function<std::vector<std::string>>(name, each, help)
@@ -47,7 +52,8 @@ class Options {
   }
 
   template <typename T, typename Choice>
-  CLI::Option* choice(Text name, Text help, T& to, std::vector<std::pair<std::string_view, Choice>> choices) const {
+  CLI::Option* choice(Text name, Text help, T& to,
+                      std::vector<std::pair<std::string_view, Choice>> choices) const {
     std::string form;
     for (const auto& each : choices) {
       form += fmt::format("{}{}", form.empty() ? "" : "|", each.first);
@@ -63,10 +69,12 @@ class Options {
   }
 
   CLI::Option* flag(Text name, Text help, bool& to, bool state = true) const {
-    return command_->add_flag_callback(name, [&to, state] { to = state; }, help)->group(heading_);
+    return command_
+        ->add_flag_callback(
+            name, [&to, state] { to = state; }, help)
+        ->group(heading_);
   }
 
- private:
   static std::string not_empty(Text given) {
     if (given.empty()) {
       throw UsageError("the value is empty", "Give one, or leave the option out.");
@@ -74,6 +82,7 @@ class Options {
     return given;
   }
 
+ private:
   CLI::App* command_;
   std::string heading_;
 };
@@ -82,7 +91,8 @@ template <typename T>
 T positive(std::string_view text) {
   const auto number = to_number<T>(trimmed(text));
   if (!number || *number <= 0) {
-    throw UsageError(fmt::format("'{}' is not a whole number above 0", text), "Give one, in digits.");
+    throw UsageError(fmt::format("'{}' is not a whole number above 0", text),
+                     "Give one, in digits.");
   }
   return *number;
 }
@@ -98,7 +108,8 @@ Duration positive_duration(Text text) {
 // As pidof and pgrep print them, or with commas.
 template <typename T>
 void add_pids(std::string text, std::vector<T>& pids) {
-  std::ranges::replace_if(text, [](char letter) { return letter == ' ' || letter == '\n'; }, ',');
+  std::ranges::replace_if(
+      text, [](char letter) { return letter == ' ' || letter == '\n'; }, ',');
   const size_t before = pids.size();
   for (const std::string_view part : split(text, ',')) {
     if (!trimmed(part).empty()) {
@@ -114,28 +125,37 @@ void add_target_options(CLI::App* command, CaptureOptions& to) {
   const Options options(command, "Targets (with none, every task but stbpf)");
   options.value("-p,--pid", "PID", "A running process and its descendants; repeats",
                 [&](Text given) { add_pids(given, to.pids); });
-  options.text("--cgroup", "PATH", "A cgroup v2 and those below it", to.cgroup);
-  options.flag("-a,--all-tasks", "Every task; the run still ends with the command or processes", to.all_tasks);
+  options.value("--cgroup", "PATH", "A cgroup v2 and those below it", [&](Text given) {
+    if (std::exchange(to.cgroup, Options::not_empty(given))) {
+      throw UsageError("a run takes one cgroup", "Name one that holds them all, or use --pid.");
+    }
+  });
+  options.flag("-a,--all-tasks", "Every task; the run still ends with the command or processes",
+               to.all_tasks);
   options.text("--user", "USER", "Run COMMAND as this user", to.user);
 }
 
 void add_capture_options(CLI::App* command, CaptureOptions& to, std::optional<Path>& stats) {
-  command->footer("After --, a command to start and trace.");
+  command->footer("A command to start and trace goes after --.");
   add_target_options(command, to);
   const Options options(command, "Capture");
   options.list("--set", "NAME=VALUE", "Set a parameter; repeats", to.settings);
-  options.list("--attach", "PROBE=TARGET", "Where a probe goes, such as on_call=/bin/bash:readline; repeats", to.attachments);
-  options.value("--frequency", "HZ", "Samples a second for perf_event probes (99)", [&](Text given) {
-    const std::string rate = lower_case(trimmed(given));
-    to.frequency = positive<uint64_t>(rate.ends_with("hz") ? rate.substr(0, rate.size() - 2) : rate);
-  });
+  options.list("--attach", "PROBE=TARGET",
+               "Where a probe goes, such as on_call=/bin/bash:readline; repeats", to.attachments);
+  options.value(
+      "--frequency", "HZ", "Samples a second for perf_event probes (99)", [&](Text given) {
+        const std::string rate = lower_case(trimmed(given));
+        to.frequency =
+            positive<uint64_t>(rate.ends_with("hz") ? rate.substr(0, rate.size() - 2) : rate);
+      });
   options.value("-d,--duration", "TIME", "Stop after this long",
                 [&](Text given) { to.duration = positive_duration(given); });
   options.value("--interval", "TIME", "Print summaries this often, and not only at the end",
                 [&](Text given) { to.interval = positive_duration(given); });
-  options.choice("--order", "What orders a merged program's entries (sequence)", to.order,
-                 std::vector{std::pair<std::string_view, stbpf_order>{"sequence", STBPF_ORDER_SEQUENCE},
-                             {"clock", STBPF_ORDER_CLOCK}});
+  options.choice(
+      "--order", "What orders a merged program's entries (sequence)", to.order,
+      std::vector{std::pair<std::string_view, stbpf_order>{"sequence", STBPF_ORDER_SEQUENCE},
+                  {"clock", STBPF_ORDER_CLOCK}});
   options.value("--buffer-size", "SIZE", "The perf buffer of each CPU",
                 [&](Text given) { to.buffer_size = parse_size(given); });
   options.value("--spill-limit", "SIZE", "How much may wait on disk for a slow reader (1G)",
@@ -144,35 +164,41 @@ void add_capture_options(CLI::App* command, CaptureOptions& to, std::optional<Pa
   options.text("--stats", "FILE", "Write the totals as JSON", stats);
   options.text("--ready-file", "PATH", "Create this once all probes are live", to.ready_file);
   options.text("--btf", "FILE", "The kernel's BTF, if it does not carry its own", to.btf);
-  options.text("--verifier-log", "FILE", "Save the whole log if the verifier rejects a probe", to.verifier_log);
+  options.text("--verifier-log", "FILE", "Save the whole log if the verifier rejects a probe",
+               to.verifier_log);
 }
 
 void add_symbol_options(const Options& options, bool& lines, std::vector<Path>& paths) {
   options.flag("--lines", "Name frames with file, line and inlined calls", lines);
-  options.list("--symbol-path", "PATH", "Another place with binaries or debug files; repeats", paths);
+  options.list("--symbol-path", "PATH", "Another place with binaries or debug files; repeats",
+               paths);
 }
 
 void add_output_options(CLI::App* command, OutputOptions& to) {
   const Options options(command, "Output");
-  options.text("-o,--output", "PATH", "A file; a directory for raw programs (stbpf.out) and ctf", to.path);
+  options.text("-o,--output", "PATH", "A file; a directory for raw programs (stbpf.out) and ctf",
+               to.path);
   std::vector<std::pair<std::string_view, Format>> formats;
   for (const std::string_view name : kFormatNames) {
     formats.emplace_back(name, static_cast<Format>(formats.size()));
   }
-  const CLI::Option* format = options.choice("-f,--format", "text, unless the output's name says otherwise", to.render.format, formats);
+  const CLI::Option* format = options.choice(
+      "-f,--format", "text, unless the output's name says otherwise", to.render.format, formats);
   options.flag("--annotate", "Put time, CPU, task and probe before each entry", to.render.annotate);
   options.choice("--stack-style", "How text shows a stack (full)", to.render.stack_style,
                  std::vector{std::pair<std::string_view, StackStyle>{"full", StackStyle::full},
                              {"brief", StackStyle::brief},
                              {"addresses", StackStyle::addresses}});
-  options.text("--weight", "FIELD", "Weigh stacks by this field, instead of counting them", to.render.weight);
+  options.text("--weight", "FIELD", "Weigh stacks by this field, instead of counting them",
+               to.render.weight);
   add_symbol_options(options, to.lines, to.symbol_paths);
   options.flag("--force", "Replace an existing dump or trace", to.force);
   command->parse_complete_callback([&to, format] {
-    if (to.path == "-") {
+    to.render.format = format->count() != 0 ? to.render.format : implied_format(to.path);
+    to.to_standard_output = to.path && standard_stream(*to.path) == STDOUT_FILENO;
+    if (to.to_standard_output) {
       to.path.reset();
     }
-    to.render.format = format->count() != 0 ? to.render.format : implied_format(to.path);
   });
 }
 
@@ -197,6 +223,7 @@ class Parser {
     add("list", "List the bundled programs", list_);
     add("doctor", "Say what this host can trace, and what would let it do more", doctor_);
 
+    check_command(arguments);
     const auto dashes = std::ranges::find(arguments, "--");
     tail_.assign(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
     try {
@@ -205,6 +232,8 @@ class Parser {
       std::ostringstream text;
       app_.exit(reply, text, text);
       return Reply{text.str()};
+    } catch (const CLI::ExtrasError&) {
+      throw unexpected(app_.remaining(true).front());
     } catch (const CLI::ParseError& error) {
       throw UsageError(error.what(), help_hint());
     }
@@ -212,15 +241,52 @@ class Parser {
       throw UsageError("no command was given", app_.help());
     }
     if (!tail_.empty() || (dashes != arguments.end() && dashes + 1 == arguments.end())) {
-      throw UsageError(tail_.empty() ? "nothing follows --" : "this command takes nothing after --", help_hint());
+      throw UsageError(tail_.empty() ? "nothing follows --" : "this command takes nothing after --",
+                       help_hint());
     }
     return *request_;
   }
 
  private:
+  // The names of the commands that have this option, or with none, of all.
+  std::vector<std::string> commands_with(Text option) {
+    std::vector<std::string> names;
+    for (const CLI::App* command : app_.get_subcommands({})) {
+      if (option.empty() || command->get_option_no_throw(option) != nullptr) {
+        names.push_back(command->get_name());
+      }
+    }
+    return names;
+  }
+
+  void check_command(std::span<const std::string> arguments) {
+    const std::vector<std::string> names = commands_with("");
+    if (arguments.empty() || arguments[0].starts_with('-') ||
+        std::ranges::count(names, arguments[0]) != 0) {
+      return;
+    }
+    Text word = arguments[0];
+    throw UsageError("there is no command called " + word,
+                     is_bundled(word) || word.ends_with(".o")
+                         ? fmt::format("To run that program, write `stbpf run {}`.", word)
+                         : fmt::format("The commands are: {}.", fmt::join(names, ", ")));
+  }
+
+  UsageError unexpected(Text argument) {
+    const std::string name = argument.substr(0, argument.find('='));
+    const auto chosen = app_.get_subcommands();
+    const std::string footer = chosen.empty() ? "" : chosen.front()->get_footer() + " ";
+    const auto owners = name.starts_with("--") ? commands_with(name) : std::vector<std::string>();
+    return UsageError(argument + " is not expected here",
+                      owners.empty() ? std::string(trimmed(footer + help_hint()))
+                                     : fmt::format("It goes after `stbpf {}`.",
+                                                   fmt::join(owners, "` or `stbpf ")));
+  }
+
   std::string help_hint() {
     const auto chosen = app_.get_subcommands();
-    return fmt::format("See `stbpf {}--help`.", chosen.empty() ? "" : chosen.front()->get_name() + " ");
+    return fmt::format("See `stbpf {}--help`.",
+                       chosen.empty() ? "" : chosen.front()->get_name() + " ");
   }
 
   template <typename Chosen>
@@ -234,26 +300,33 @@ class Parser {
   }
 
   void add_build() {
-    CLI::App* command = add("build", "Compile a BPF program; only this needs clang", build_, &build_.clang_flags);
-    command->footer("After --, flags for clang.");
-    command->add_option_function<std::string>("SOURCE", [&](Text given) { build_.source = given; }, "A .bpf.c file")
+    CLI::App* command =
+        add("build", "Compile a BPF program; only this needs clang", build_, &build_.clang_flags);
+    command->footer("Flags for clang go after --.");
+    command
+        ->add_option_function<std::string>(
+            "SOURCE", [&](Text given) { build_.source = given; }, "A .bpf.c file")
         ->required()
         ->type_name("");
     const Options options(command, "Options");
-    options.text("-o,--output", "OBJECT", "NAME.o for NAME.bpf.c, in the current directory", build_.object);
-    options.choice("--mode", "Replace the source's mode", build_.mode,
-                   std::vector{std::pair<std::string_view, Mode>{"merged", Mode::merged}, {"raw", Mode::raw}});
+    options.text("-o,--output", "OBJECT", "NAME.o for NAME.bpf.c, in the current directory",
+                 build_.object);
+    options.choice(
+        "--mode", "Replace the source's mode", build_.mode,
+        std::vector{std::pair<std::string_view, Mode>{"merged", Mode::merged}, {"raw", Mode::raw}});
   }
 
   void add_run() {
-    CLI::App* command = add("run", "Trace, and write the output as it comes", run_, &run_.capture.command);
+    CLI::App* command =
+        add("run", "Trace, and write the output as it comes", run_, &run_.capture.command);
     add_programs(command, run_.programs);
     add_capture_options(command, run_.capture, run_.stats);
     add_output_options(command, run_.output);
   }
 
   void add_record() {
-    CLI::App* command = add("record", "Trace, and save a trace to report later", record_, &record_.capture.command);
+    CLI::App* command =
+        add("record", "Trace, and save a trace to report later", record_, &record_.capture.command);
     add_programs(command, record_.programs);
     add_capture_options(command, record_.capture, record_.stats);
     const Options options(command, "Trace");
@@ -261,11 +334,13 @@ class Parser {
     options.flag("--force", "Replace an existing trace", record_.force);
     options.flag("--no-time", "Leave the clock unread", record_.time, false);
     options.flag("--compress", "Compress packets with zstd", record_.compress);
-    CLI::Option* rotate = options.value("--rotate", "SIZE[,KEEP]", "Write pieces of this size, and keep the newest", [&](Text given) {
-      std::string_view keep = given;
-      record_.rotate_size = std::max<uint64_t>(parse_size(take_until(keep, ',')), 1);
-      record_.rotate_keep = given.find(',') == std::string::npos ? 0 : positive<uint64_t>(keep);
-    });
+    CLI::Option* rotate = options.value(
+        "--rotate", "SIZE[,KEEP]", "Write pieces of this size, and keep the newest",
+        [&](Text given) {
+          std::string_view keep = given;
+          record_.rotate_size = std::max<uint64_t>(parse_size(take_until(keep, ',')), 1);
+          record_.rotate_keep = given.find(',') == std::string::npos ? 0 : positive<uint64_t>(keep);
+        });
     add_flight_options(options)->excludes(rotate);
     add_symbol_options(options, record_.lines, record_.symbol_paths);
   }
@@ -274,33 +349,41 @@ class Parser {
     const auto flight = [this]() -> FlightOptions& {
       return record_.capture.flight ? *record_.capture.flight : record_.capture.flight.emplace();
     };
-    CLI::Option* size = options.value("--flight-recorder", "SIZE", "Keep this much for each CPU in memory, and save it on request",
-                                      [=](Text given) { flight().size = parse_size(given); });
-    options.value("--snapshot-interval", "TIME", "The least time between a program's snapshots (5s)",
-                  [=](Text given) { flight().least_interval = parse_duration(given); })
+    CLI::Option* size =
+        options.value("--flight-recorder", "SIZE",
+                      "Keep this much for each CPU in memory, and save it on request",
+                      [=](Text given) { flight().size = parse_size(given); });
+    options
+        .value("--snapshot-interval", "TIME", "The least time between a program's snapshots (5s)",
+               [=](Text given) { flight().least_interval = parse_duration(given); })
         ->needs(size);
-    options.value("--snapshot-limit", "COUNT", "The most snapshots for programs, and for signals (20)",
-                  [=](Text given) { flight().most_snapshots = positive<uint64_t>(given); })
+    options
+        .value("--snapshot-limit", "COUNT", "The most snapshots for programs, and for signals (20)",
+               [=](Text given) { flight().most_snapshots = positive<uint64_t>(given); })
         ->needs(size);
     return size;
   }
 
   void add_report() {
     CLI::App* command = add("report", "Print recorded traces", report_);
-    command->add_option_function<std::vector<std::string>>(
-               "TRACE", [&](const auto& given) { report_.traces.assign(given.begin(), given.end()); },
-               "A trace's directory; several are merged by time of day")
+    command
+        ->add_option_function<std::vector<std::string>>(
+            "TRACE", [&](const auto& given) { report_.traces.assign(given.begin(), given.end()); },
+            "A trace's directory; several are merged by time of day")
         ->required()
         ->type_name("");
     const Options options(command, "Input");
-    options.choice("--input", "What the arguments are (stbpf)", report_.systemtap,
-                   std::vector{std::pair<std::string_view, bool>{"stbpf", false}, {"systemtap", true}});
-    options.text("--since", "TIME", "From this long after the start, or this time of day (RFC 3339)", report_.since);
+    options.choice(
+        "--input", "What the arguments are (stbpf)", report_.systemtap,
+        std::vector{std::pair<std::string_view, bool>{"stbpf", false}, {"systemtap", true}});
+    options.text("--since", "TIME",
+                 "From this long after the start, or this time of day (RFC 3339)", report_.since);
     options.text("--until", "TIME", "Up to this, likewise", report_.until);
     options.value("--cpu", "LIST", "Only these CPUs, such as 0-3,8", [&](Text given) {
       std::ranges::copy(parse_cpu_list(given), back_inserter(report_.cpus));
     });
-    options.value("-p,--pid", "PID", "Only this process; repeats", [&](Text given) { add_pids(given, report_.pids); });
+    options.value("-p,--pid", "PID", "Only this process; repeats",
+                  [&](Text given) { add_pids(given, report_.pids); });
     options.value("--probe", "NAME", "Only this probe; repeats", [&](Text given) {
       for (const std::string_view name : split(given, ',')) {
         report_.probes.emplace_back(trimmed(name));
@@ -312,8 +395,11 @@ class Parser {
 
   void add_info() {
     CLI::App* command = add("info", "Describe a program, a trace or one file of a trace", info_);
-    command->add_option("SUBJECT", info_.subject, "A path, or a bundled program's name")->required()->type_name("");
-    Options(command, "Options").choice("-f,--format", "text by default", info_.json,
+    command->add_option("SUBJECT", info_.subject, "A path, or a bundled program's name")
+        ->required()
+        ->type_name("");
+    Options(command, "Options")
+        .choice("-f,--format", "text by default", info_.json,
                 std::vector{std::pair<std::string_view, bool>{"text", false}, {"json", true}});
   }
 
@@ -332,7 +418,12 @@ class Parser {
 }  // namespace
 
 Request parse_arguments(std::span<const std::string> arguments) {
-  return Parser().parse(arguments);
+  if (arguments.empty() || arguments[0] != "help") {
+    return Parser().parse(arguments);
+  }
+  std::vector<std::string> asking(arguments.begin() + 1, arguments.end());
+  asking.emplace_back("--help");
+  return Parser().parse(asking);
 }
 
 }  // namespace stbpf

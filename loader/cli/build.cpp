@@ -8,7 +8,7 @@
 
 #include "formats/base/error.h"
 #include "formats/base/text.h"
-#include "loader/cli/outcome.h"
+#include "loader/cli/file_checks.h"
 #include "loader/embedded/embedded.h"
 #include "loader/object/sites.h"
 
@@ -50,7 +50,8 @@ Path default_object(const Path& source) {
   return (name.extension() == ".bpf" ? name.stem() : name).concat(".o");
 }
 
-std::vector<std::string> clang_command(const BuildOptions& options, const Path& headers, const Path& object) {
+std::vector<std::string> clang_command(const BuildOptions& options, const Path& headers,
+                                       const Path& object) {
   std::vector<std::string> command{clang_name()};
   for (const std::string_view flag : split(STBPF_BPF_FLAGS, ' ')) {
     command.emplace_back(flag);
@@ -59,7 +60,8 @@ std::vector<std::string> clang_command(const BuildOptions& options, const Path& 
     command.push_back(fmt::format("-DSTBPF_FORCED_MODE={}", mode_name(*options.mode)));
   }
   // The map keeps the temporary name out of the object, so that building again gives the same one.
-  command.insert(command.end(), {"-isystem", headers, "-ffile-prefix-map=" + headers.string() + "=include"});
+  command.insert(command.end(),
+                 {"-isystem", headers, "-ffile-prefix-map=" + headers.string() + "=include"});
   command.insert(command.end(), options.clang_flags.begin(), options.clang_flags.end());
   command.insert(command.end(), {"-x", "c", "-c", options.source, "-o", object});
   return command;
@@ -69,10 +71,12 @@ bool succeeds(std::vector<std::string> command) {
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(), [](std::string& each) { return each.data(); });
   pid_t child = 0;
-  if (const int error = posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ)) {
-    throw system_error("cannot run " + command[0], error,
-                       "Install clang 14 or later, or name it in CLANG. Or build on another machine "
-                       "and copy the object: only `stbpf build` needs a compiler.");
+  if (const int error =
+          posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ)) {
+    throw system_error(
+        "cannot run " + command[0], error,
+        "Install clang 14 or later, or name it in CLANG. Or build on another machine "
+        "and copy the object: only `stbpf build` needs a compiler.");
   }
   int status = -1;
   return waitpid(child, &status, 0) == child && status == 0;
@@ -89,10 +93,7 @@ int build(const BuildOptions& options) {
   const Path object = options.object.value_or(default_object(options.source));
   open_to_read(options.source);
   check_writable(object);
-  if (std::error_code ignored; equivalent(options.source, object, ignored)) {
-    throw UsageError("the object would overwrite the source " + options.source.string(),
-                     "Name another file with -o.");
-  }
+  check_spares(object, options.source, "the source");
 
   const TemporaryDirectory work;
   const Path headers = work.path() / "include";

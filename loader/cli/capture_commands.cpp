@@ -1,6 +1,5 @@
 #include "loader/cli/capture_commands.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "formats/base/diagnostics.h"
@@ -12,6 +11,7 @@
 #include "formats/trace/dump_writer.h"
 #include "loader/capture/flight_recorder.h"
 #include "loader/capture/streaming.h"
+#include "loader/cli/file_checks.h"
 #include "loader/cli/outcome.h"
 #include "loader/cli/program_info.h"
 
@@ -49,11 +49,18 @@ class RenderingSink final : public PacketSink {
   Outcome outcome_;
 };
 
-void check_is_no_program(const std::optional<Path>& output, std::span<const std::string> names) {
+void check_spares_inputs(const std::optional<Path>& output, std::span<const std::string> names,
+                         const CaptureOptions& options) {
   for (const std::string& name : names) {
-    if (std::error_code ignored; output && !is_bundled(name) && equivalent(*output, name, ignored)) {
-      throw UsageError("the output would overwrite the program " + name, "Name another file.");
+    if (!is_bundled(name)) {
+      check_spares(output, name, "the program");
     }
+  }
+  if (!options.command.empty()) {
+    check_spares(output, find_executable(options.command.front()), "the command");
+  }
+  if (options.btf) {
+    check_spares(output, *options.btf, "the kernel's BTF");
   }
 }
 
@@ -68,9 +75,10 @@ Programs prepare(std::span<const std::string> names, const CaptureOptions& optio
   if (options.user && options.command.empty()) {
     throw UsageError("--user says who runs the command, and there is none", "Put one after `--`.");
   }
-  for (const auto& path : {stats, options.ready_file, options.verifier_log}) {
+  check_spares_inputs(stats, names, options);
+  for (const auto& path : {options.ready_file, options.verifier_log}) {
     if (path) {
-      check_is_no_program(path, names);
+      check_spares_inputs(path, names, options);
       check_writable(*path);
     }
   }
@@ -88,15 +96,6 @@ Outcome with_ending(Outcome outcome, const Tracing& tracing, const Ending& endin
   return outcome;
 }
 
-// `-o /dev/stdout` is standard output too.
-bool is_standard_output(const std::optional<Path>& path) {
-  struct stat named {};
-  struct stat standard {};
-  return !path || (stat(path->c_str(), &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
-                   !S_ISCHR(named.st_mode) && named.st_dev == standard.st_dev &&
-                   named.st_ino == standard.st_ino);
-}
-
 // Or the whole run would go by before its profile turned out empty.
 void check_takes_stacks(const Programs& programs, Format format) {
   if (is_profile(format) && !programs.uses(STBPF_MARK_KERNEL_STACK) &&
@@ -112,12 +111,14 @@ Outcome run_merged(Programs& programs, const RunOptions& options) {
   const Schema* schema = &programs.schema();
   check_takes_stacks(programs, output.render.format);
   check_output(output.render, {&schema, 1}, output.path, output.force);
-  if (output.path && output.render.format != Format::ctf) {
+  const bool directory = output.render.format == Format::ctf;
+  check_stats(options.stats, output.path, directory);
+  if (output.path && !directory) {
     check_writable(*output.path);
   }
   MappingHistory history;
   const auto symbolizer = make_live_symbolizer(history, {output.lines, output.symbol_paths});
-  const bool piped = is_standard_output(output.path) && isatty(STDOUT_FILENO) == 0;
+  const bool piped = !output.path && isatty(STDOUT_FILENO) == 0;
   const HeaderNeeds needs = header_needs(output.render, *schema);
 
   Tracing tracing(programs, options.capture, {needs, piped}, history);
@@ -125,17 +126,23 @@ Outcome run_merged(Programs& programs, const RunOptions& options) {
   const Source source = source_of(metadata, symbolizer.get());
   const auto renderer = make_output(output.render, {&source, 1}, output.path, output.force);
   RenderingSink sink(*renderer);
-  const Ending ending = stream(tracing, {sink, [](const Shortfalls&) {}, piped ? STDOUT_FILENO : -1});
+  const Ending ending =
+      stream(tracing, {sink, [](const Shortfalls&) {}, piped ? STDOUT_FILENO : -1});
   return with_ending(sink.outcome(), tracing, ending);
 }
 
 Outcome run_raw(Programs& programs, const RunOptions& options) {
   const OutputOptions& output = options.output;
   if (output.render.format != Format::text || output.render.annotate) {
-    throw UsageError("a raw program writes its own bytes, which --format and --annotate cannot change",
-                     "Leave them out, or build the program with `stbpf build --mode merged`.");
+    throw UsageError(
+        "a raw program writes its own bytes, which --format and --annotate cannot change",
+        "Leave them out, or build the program with `stbpf build --mode merged`.");
+  }
+  if (output.to_standard_output) {
+    refuse_standard_output("a raw program's dump");
   }
   const Path directory = output.path.value_or(kDefaultDump);
+  check_stats(options.stats, directory, true);
   check_trace_directory(directory, output.force);
 
   MappingHistory history;
@@ -144,12 +151,14 @@ Outcome run_raw(Programs& programs, const RunOptions& options) {
   DumpWriter dump(directory, new_metadata(programs.schema(), tracing.order(), tracing.start(),
                                           programs.uses(STBPF_MARK_RAW_HEADER)));
   RenderingSink sink(dump);
-  const Ending ending = stream(tracing, {sink, [&](const Shortfalls& all) { dump.set_shortfalls(all); }});
+  const Ending ending =
+      stream(tracing, {sink, [&](const Shortfalls& all) { dump.set_shortfalls(all); }});
   return with_ending(sink.outcome(), tracing, ending);
 }
 
 Outcome record_stream(Tracing& tracing, TraceWriter& writer) {
-  const Ending ending = stream(tracing, {writer, [&](const Shortfalls& all) { writer.set_shortfalls(all); }});
+  const Ending ending =
+      stream(tracing, {writer, [&](const Shortfalls& all) { writer.set_shortfalls(all); }});
   Outcome outcome;
   outcome.tally = writer.tally();
   outcome.figures = {{"pieces", writer.pieces()}, {"pieces_removed", writer.pieces_removed()}};
@@ -159,7 +168,8 @@ Outcome record_stream(Tracing& tracing, TraceWriter& writer) {
 Outcome record_flight(Tracing& tracing, TraceWriter& writer) {
   const auto [ending, totals] = fly(tracing, writer);
   if (totals.suppressed != 0) {
-    tell(format_count(totals.suppressed, "request for a snapshot was", "requests for a snapshot were") +
+    tell(format_count(totals.suppressed, "request for a snapshot was",
+                      "requests for a snapshot were") +
          " suppressed; see --snapshot-interval and --snapshot-limit");
   }
   Outcome outcome;
@@ -174,7 +184,7 @@ Outcome record_flight(Tracing& tracing, TraceWriter& writer) {
 
 int run(const RunOptions& options) {
   Programs programs = prepare(options.programs, options.capture, options.stats);
-  check_is_no_program(options.output.path, options.programs);
+  check_spares_inputs(options.output.path, options.programs, options.capture);
   const bool raw = programs.schema().mode == Mode::raw;
   return conclude(raw ? run_raw(programs, options) : run_merged(programs, options), options.stats,
                   Telling::always);
@@ -195,13 +205,19 @@ int record(const RecordOptions& options) {
                            .snapshots = options.capture.flight.has_value(),
                            .symbols = has_addresses ? &symbols : nullptr};
   check_trace_options(trace);
+  if (standard_stream(options.trace) == STDOUT_FILENO) {
+    refuse_standard_output("a trace");
+  }
+  check_stats(options.stats, options.trace, true);
   check_trace_directory(options.trace, options.force);
 
   // Text takes the time only where the program needs it, as to name a user address.
   const bool time = options.time || header_needs({}, programs.schema()).time;
   Tracing tracing(programs, options.capture, {{.time = time, .task = true}, false}, history);
   create_trace_directory(options.trace, options.force);
-  TraceWriter writer(options.trace, new_metadata(programs.schema(), tracing.order(), tracing.start(), time), trace);
+  TraceWriter writer(options.trace,
+                     new_metadata(programs.schema(), tracing.order(), tracing.start(), time),
+                     trace);
   return conclude(trace.snapshots ? record_flight(tracing, writer) : record_stream(tracing, writer),
                   options.stats, Telling::always);
 }

@@ -21,7 +21,8 @@ inline constexpr int kIncomplete = 3;
 struct OutputOptions {
   RenderOptions render;
   std::optional<Path> path;
-  bool force = false;  // replace an existing trace or dump
+  bool to_standard_output = false;  // -o named it, and there is no path
+  bool force = false;               // replace an existing trace or dump
   bool lines = false;
   std::vector<Path> symbol_paths;
 };

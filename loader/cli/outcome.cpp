@@ -1,13 +1,12 @@
 #include "loader/cli/outcome.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
 #include "formats/base/diagnostics.h"
-#include "formats/base/error.h"
 #include "formats/base/units.h"
+#include "loader/cli/file_checks.h"
 #include "loader/cli/options.h"
 
 namespace stbpf {
@@ -109,23 +108,14 @@ int conclude(const Outcome& outcome, const std::optional<Path>& stats, Telling t
   tell_losses(outcome);
   tell_flaws(outcome);
   if (stats) {
-    write_all(create_private_file(*stats).get(), as_bytes(stats_json(outcome)), stats->native());
+    const std::optional<int> stream = standard_stream(*stats);
+    const Descriptor file = stream ? Descriptor() : create_private_file(*stats);
+    write_all(stream.value_or(file.get()), as_bytes(stats_json(outcome)), stats->native());
   }
   if (incomplete) {
     return kIncomplete;
   }
   return outcome.command_ended_run ? outcome.command_status.value_or(kComplete) : kComplete;
-}
-
-void check_writable(const Path& path) {
-  std::error_code ignored;
-  const Path parent = path.has_parent_path() ? path.parent_path() : ".";
-  if (is_directory(path, ignored)) {
-    throw system_error("cannot create " + path.string(), EISDIR);
-  }
-  if (eaccess(path.c_str(), W_OK) != 0 && (errno != ENOENT || eaccess(parent.c_str(), W_OK) != 0)) {
-    throw system_error("cannot create " + path.string());
-  }
 }
 
 }  // namespace stbpf

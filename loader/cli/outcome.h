@@ -28,7 +28,4 @@ enum class Telling : uint8_t { always, if_incomplete };
 // Prints the summary on standard error, writes `stats` if there is one, and gives the exit status.
 int conclude(const Outcome& outcome, const std::optional<Path>& stats, Telling telling);
 
-// Throws if a file plainly cannot be written at `path`. It changes nothing.
-void check_writable(const Path& path);
-
 }  // namespace stbpf

@@ -1,7 +1,5 @@
 #include "loader/cli/report.h"
 
-#include <sys/resource.h>
-
 #include <csignal>
 
 #include "formats/exports/output_formats.h"
@@ -9,8 +7,10 @@
 #include "formats/trace/dump_writer.h"
 #include "formats/trace/systemtap_reader.h"
 #include "formats/trace/trace_reader.h"
+#include "loader/cli/file_checks.h"
 #include "loader/cli/outcome.h"
 #include "loader/cli/progress.h"
+#include "loader/kernel/rights.h"
 
 namespace stbpf {
 namespace {
@@ -30,15 +30,6 @@ void defer_stop_signals() {
     if (sigaction(number, nullptr, &inherited) == 0 && inherited.sa_handler != SIG_IGN) {
       sigaction(number, &action, nullptr);
     }
-  }
-}
-
-// Every CPU's file is open at once.
-void allow_many_files() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
   }
 }
 
@@ -71,13 +62,10 @@ RenderNotes render_all(EntrySource& source, Renderer& output, ProgressBar& bar, 
 }
 
 void check_not_input(const std::optional<Path>& output, const Path& input) {
-  if (std::error_code ignored; output && equivalent(*output, input, ignored)) {
-    throw UsageError("writing to " + output->string() + " would destroy what is being read",
-                     "Choose another name.");
-  }
+  check_spares(output, input, "what is being read");
 }
 
-void check_spares(const TraceReader& reader, const std::optional<Path>& output) {
+void check_not_input(const TraceReader& reader, const std::optional<Path>& output) {
   for (const StoredCapture& capture : reader.captures()) {
     check_not_input(output, capture.name());
     for (const Piece& piece : capture.pieces) {
@@ -113,8 +101,11 @@ Outcome report_traces(const ReportOptions& options) {
   const Metadata& metadata = reader.captures().front().metadata;
   const bool dump = gives_dump(metadata, wanted.render);
   const std::optional<Path> path = dump ? wanted.path.value_or(kDefaultDump) : wanted.path;
-  check_spares(reader, path);
-  check_spares(reader, options.stats);
+  if (dump && wanted.to_standard_output) {
+    refuse_standard_output("a raw trace's dump");
+  }
+  check_not_input(reader, path);
+  check_not_input(reader, options.stats);
 
   std::unique_ptr<Renderer> output;
   if (dump) {
@@ -170,10 +161,9 @@ Outcome report_systemtap(const ReportOptions& options) {
 }  // namespace
 
 int report(const ReportOptions& options) {
-  if (options.stats) {
-    check_writable(*options.stats);
-  }
-  allow_many_files();
+  check_stats(options.stats, options.output.path, false);
+  // Every CPU's file is open at once.
+  raise_limits();
   const Outcome outcome = options.systemtap ? report_systemtap(options) : report_traces(options);
   return conclude(outcome, options.stats, Telling::if_incomplete);
 }

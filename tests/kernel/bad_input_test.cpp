@@ -117,6 +117,28 @@ TEST(BadUsage, AMalformedOption) {
   }
 }
 
+TEST(BadUsage, ASecondCgroupIsNotSilentlyTakenForTheFirst) {
+  const Cgroup cgroup;
+  const Cgroup below(cgroup, "below");
+  expect_refused({program("say"), "--cgroup", cgroup.path(), "--cgroup", below.path()}, kWrongUsage,
+                 {"one cgroup"});
+}
+
+TEST(BadUsage, AWordInTheWrongPlaceIsToldWhereItGoes) {
+  expect_refused({program("say"), "--rotate", "1M"}, kWrongUsage, {"--rotate", "stbpf record"});
+  expect_refused({program("say"), "ls", "-l"}, kWrongUsage, {"-l", "goes after --"});
+  EXPECT_THAT(run_stbpf({"opens", "--", "true"}).err, HasSubstr("stbpf run opens"));
+  EXPECT_THAT(run_stbpf({"trace"}).err, HasSubstr("run, record"));
+  EXPECT_EQ(run_stbpf({"help", "run"}).out, run_stbpf({"run", "--help"}).out);
+}
+
+TEST(BadAttachment, IsEmptyOrASecondForAProbeThatIsLoadedForOne) {
+  expect_refused({program("say"), "--attach", "on_talk="}, kWrongUsage, {"no target"});
+  expect_refused(
+      {program("probe_kinds"), "--attach", "on_tp_btf=sys_exit", "--attach", "on_tp_btf=sys_enter"},
+      kWrongUsage, {"on_tp_btf", "only one"});
+}
+
 TEST(BadAttachment, IsNotGivenOrNamesNoProbe) {
   expect_refused({program("crowd")}, kWrongUsage, {"on_step", "--attach"});
   expect_refused({program("crowd"), "--attach", "on_stop=/bin/sh:main"}, kWrongUsage,
@@ -128,6 +150,12 @@ TEST(BadAttachment, NamesWhatDoesNotExist) {
   expect_refused({program("crowd"), "--attach", "on_step=./absent:main"}, kFailed, {"absent"});
   expect_refused({program("crowd"), "--attach", "on_step=" + workload("crowd") + ":no_function"},
                  kFailed, {"no_function"});
+}
+
+TEST(BadTypes, AreNotThoseOfTheKernel) {
+  const Result result = expect_refused({program("say"), "--btf", program("answer")}, kFailed,
+                                       {"does not describe this kernel"});
+  EXPECT_EQ(lines(result.err).size(), 2);
 }
 
 TEST(BadTarget, DoesNotExist) {
@@ -143,6 +171,15 @@ TEST(BadCommand, CannotBeRun) {
   expect_refused({program("say")}, kFailed, {"plain"}, {"./plain"});
 }
 
+TEST(BadCommand, IsAScriptWhoseInterpreterIsMissing) {
+  for (const auto& [first_line, word] :
+       {std::pair{"#! /no/such/shell -e\n", "/no/such/shell"}, {"#!/bin/sh\r\n", "CRLF"}}) {
+    write_file("script", first_line);
+    std::filesystem::permissions("script", std::filesystem::perms::owner_all);
+    expect_refused({program("say")}, kFailed, {"script", word}, {"./script"});
+  }
+}
+
 TEST(BadOutput, CannotBeCreatedSoTheCommandDoesNotStart) {
   for (const char* option : {"-o", "--stats", "--ready-file"}) {
     const Result result = run_stbpf(Arguments{"run", program("say"), option, "absent/file", "--"} +
@@ -150,6 +187,28 @@ TEST(BadOutput, CannotBeCreatedSoTheCommandDoesNotStart) {
     EXPECT_TRUE(exited(result, kFailed)) << option;
     EXPECT_THAT(result.err, HasSubstr("absent/file"));
     EXPECT_FALSE(exists("started")) << option;
+  }
+}
+
+TEST(BadOutput, IsTheCommandItself) {
+  std::filesystem::copy_file(workload("talk"), "talk");
+  EXPECT_TRUE(
+      exited(run_stbpf({"run", program("say"), "-o", "talk", "--", "./talk"}), kWrongUsage));
+  EXPECT_EQ(contents("talk").size(), contents(workload("talk")).size());
+}
+
+TEST(BadOutput, WouldBeOverwrittenByTheTotals) {
+  expect_refused({program("say"), "--stats", "./output"}, kWrongUsage, {"overwrite the output"});
+  EXPECT_TRUE(exited(run_stbpf(run_say({"-o", "./stats"}, "count")), kWrongUsage));
+  EXPECT_FALSE(exists("stats"));
+}
+
+TEST(BadOutput, IsStandardOutputForWhatIsADirectory) {
+  for (const char* command : {"run", "record"}) {
+    const Result result = run_stbpf({command, program("say_raw"), "-o", "-", "--", "true"});
+    EXPECT_TRUE(exited(result, kWrongUsage));
+    EXPECT_THAT(result.err, HasSubstr("is a directory"));
+    EXPECT_THAT(names_in("."), testing::IsEmpty());
   }
 }
 

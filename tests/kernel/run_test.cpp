@@ -80,6 +80,18 @@ TEST(Ending, ACommandThatIgnoresTerminationDoesNotHoldTheLoader) {
   EXPECT_TRUE(exited(loader.stop(), 0));
 }
 
+TEST(Ending, AStoppedCommandIsTerminatedToo) {
+  const Process loader = start_stbpf({"run", program("say"), "--stats", "stats", "--", "sh", "-c",
+                                      "trap 'exit 9' TERM; echo $$ >pid; kill -STOP $$"});
+  ASSERT_TRUE(eventually([] {
+    return exists("pid") && !contents("pid").empty() &&
+           contents("/proc/" + lines(contents("pid")).at(0) + "/stat").find(") T ") !=
+               std::string::npos;
+  }));
+  EXPECT_TRUE(exited(loader.stop(), 0));
+  EXPECT_EQ(read_json("stats")["command_status"].count(), 9);
+}
+
 TEST(Ending, BeginAndEndComeFirstAndLast) {
   const Result result = run_stbpf(Arguments{"run", program("answer"), "--"} + talk("hop=2"));
   EXPECT_EQ(result.out, "begin\nheard\nheard\nend\n");
@@ -112,6 +124,21 @@ TEST(Output, TheCommandsOwnGoesToStandardErrorOnlyWhenTheTraceNeedsStandardOutpu
   EXPECT_THAT(shared.err, HasSubstr("mine\n"));
   EXPECT_EQ(run_stbpf(run_say({"-o", "a file"}, "print=mine count")).out, "mine\n");
   EXPECT_EQ(contents("a file"), "1\n");
+}
+
+TEST(Output, NamingAStandardStreamKeepsWhatIsInIt) {
+  for (const std::string name : {"-", "/dev/stdout"}) {
+    write_file("log", "earlier\n");
+    run_shell("\"$STBPF\" run '" + program("say") + "' -o " + name + " --stats " + name + " -- '" +
+              workload("talk") + "' count >>log");
+    EXPECT_THAT(contents("log"), testing::StartsWith("earlier\n1\n{\n  \"entries\": 1,"));
+  }
+}
+
+TEST(Output, TheTotalsMayGoInTheNewTrace) {
+  const Arguments record{"record", program("say"), "-o", "trace/", "--stats", "trace/stats", "--"};
+  EXPECT_TRUE(exited(run_stbpf(record + talk("count=2")), 0));
+  EXPECT_EQ(read_json("trace/stats")["entries"].count(), 2);
 }
 
 TEST(Output, FilesArePrivateToTheUserWhoCalledSudo) {
@@ -321,6 +348,11 @@ TEST(Probes, TracepointsAndUserProbesAttachAndFire) {
   EXPECT_THAT(lines(result.out), ElementsAre("raw_tp", "tp_btf", "uprobe", "usdt", "uretprobe",
                                              "tracepoint", "tracepoint"));
   EXPECT_EQ(contents("/proc/self/mounts"), mounts);
+}
+
+TEST(Probes, ATargetGivenTwiceIsAttachedOnce) {
+  const Arguments attach{"--attach", "on_talk=sys_enter"};
+  EXPECT_EQ(run_stbpf(run_say(attach + attach, "count=2")).out, "1\n2\n");
 }
 
 TEST(GuestProbes, KernelFunctionProbesAttachAndFire) {
