@@ -86,11 +86,14 @@ BtfImporter::Resolved BtfImporter::resolve(uint32_t btf_id) const {
   throw too_deep();
 }
 
-TypeId BtfImporter::import(uint32_t btf_id, size_t depth) {
+TypeId BtfImporter::import(uint32_t btf_id) {
+  return import(resolve(btf_id), 0);
+}
+
+TypeId BtfImporter::import(const Resolved& resolved, size_t depth) {
   if (depth == kTypeDepthMax) {
     throw too_deep();
   }
-  const Resolved resolved = resolve(btf_id);
   const std::pair key(resolved.id, resolved.hint);
   if (const auto known = imported_.find(key); known != imported_.end()) {
     return known->second;
@@ -142,7 +145,7 @@ Type BtfImporter::convert_array(const btf_type* array, size_t depth) {
       (element.is_byte || element.name == "char")) {
     return {.kind = element.is_byte ? Kind::bytes : Kind::text, .size = count};
   }
-  const TypeId id = import(btf_array(array)->type, depth + 1);
+  const TypeId id = import(element, depth + 1);
   return {.kind = Kind::array,
           .size = array_size(schema_.types[id].size, count),
           .element = id,
@@ -172,7 +175,11 @@ Type BtfImporter::convert_struct(const Resolved& resolved, size_t depth) {
 
 Field BtfImporter::convert_member(const btf_type* parent, uint32_t index, size_t depth) {
   const btf_member& member = btf_members(parent)[index];
-  const Resolved resolved = resolve(member.type);
+  const std::string name = name_at(member.name_off);
+  Resolved resolved = resolve(member.type);
+  if (resolved.alias == "__be16" && (name == "sin_port" || name == "sin6_port")) {
+    resolved.hint = Hint::port;
+  }
   uint32_t bit_offset = btf_member_bit_offset(parent, index);
   uint32_t bit_size = btf_member_bitfield_size(parent, index);
   // The older way to write a bitfield.
@@ -181,8 +188,8 @@ Field BtfImporter::convert_member(const btf_type* parent, uint32_t index, size_t
     bit_offset += btf_int_offset(resolved.type);
     bit_size = btf_int_bits(resolved.type);
   }
-  return {.name = name_at(member.name_off),
-          .type = import(member.type, depth + 1),
+  return {.name = name,
+          .type = import(resolved, depth + 1),
           .offset = bit_offset / 8,
           .bit_offset = static_cast<uint8_t>(bit_offset % 8),
           .bit_size = static_cast<uint8_t>(bit_size),

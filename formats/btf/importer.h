@@ -31,12 +31,12 @@ class BtfImporter {
       : btf_(types), schema_(schema), dwarf_(object) {}
 
   // Adds a type and those inside it, each once. Throws an Error for one that cannot be shown.
-  TypeId import(uint32_t btf_id) { return import(btf_id, 0); }
+  TypeId import(uint32_t btf_id);
 
  private:
   struct Resolved;
 
-  TypeId import(uint32_t btf_id, size_t depth);
+  TypeId import(const Resolved& resolved, size_t depth);
   Resolved resolve(uint32_t btf_id) const;
   Type convert(const Resolved& resolved, size_t depth);
   Type convert_array(const btf_type* array, size_t depth);

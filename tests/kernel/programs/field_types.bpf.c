@@ -90,6 +90,7 @@ static void from_stack(struct stbpf_entry *out)
 		{0x0201}, {-5, {-6}}, {'f', 'u', 'l', 'l'}, {{1, 2}, {3, 4}}, (void *)255};
 	struct tight tight = {1, ~0UL, -((__int128)1 << 100)};
 	hinted hints = {2, -13, 1500, bpf_htons(443), bpf_htonl(0x0a000001), {[15] = 1}, 0644};
+	struct sockaddr_in peer = {2, bpf_htons(22), {bpf_htonl(0x7f000001)}};
 	long alone = -7;
 
 	stbpf_emit(out, &bits);
@@ -97,6 +98,7 @@ static void from_stack(struct stbpf_entry *out)
 	stbpf_emit(out, &nested);
 	stbpf_emit(out, &tight);
 	stbpf_emit(out, &hints);
+	stbpf_emit(out, &peer);
 	stbpf_emit(out, &alone);
 }
 
