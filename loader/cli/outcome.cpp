@@ -57,7 +57,8 @@ void tell_flaws(const Outcome& outcome) {
     tell(fmt::format("the map {} was full, so its summary is incomplete. Make it larger.", map));
   }
   if (outcome.tally.unreadable != 0) {
-    tell(entries(outcome.tally.unreadable) + " held memory that was unreadable");
+    tell(entries(outcome.tally.unreadable) +
+         " held memory that was unreadable: not paged in, or a user address without stbpf_user()");
   }
   if (outcome.tally.cut != 0) {
     tell(entries(outcome.tally.cut) + " held a string or a stack that was cut at its limit");
