@@ -151,7 +151,7 @@ size_t Code::owner_of(size_t function) const {
   return reach.shared ? function : reach.probe.value_or(function);
 }
 
-void set_probe_id(const Function& function, uint16_t id) {
+void set_probe_id(const Function& function, int32_t id) {
   const std::array<int32_t, 2> halves{id, 0};
   for (uint8_t* mark : function.entry_marks) {
     for (size_t half = 0; half < halves.size(); ++half) {

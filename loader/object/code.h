@@ -60,6 +60,7 @@ class Code {
   std::vector<Reach> reach_;
 };
 
-void set_probe_id(const Function& function, uint16_t id);
+// `id` may have STBPF_PROBE_SAMPLES set.
+void set_probe_id(const Function& function, int32_t id);
 
 }  // namespace stbpf

@@ -63,10 +63,12 @@ Type EventTypes::kernel_struct(const Type& compiled) {
     return {.kind = Kind::bytes, .name = compiled.name, .size = compiled.size};
   }
   type->size = compiled.size;
+  // For a BPF probe, the kernel overwrites the common fields of a tracepoint with a pointer.
+  const bool is_tracepoint = compiled.name.starts_with("trace_event_raw_");
   std::erase_if(type->fields, [&](const Field& field) {
     const size_t size = field.bit_size == 0 ? schema_.types[field.type].size
                                             : (field.bit_offset + field.bit_size + 7) / 8;
-    return field.offset + size > compiled.size;
+    return field.offset + size > compiled.size || (is_tracepoint && field.name == "ent");
   });
   return *type;
 }

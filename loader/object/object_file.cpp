@@ -154,7 +154,8 @@ void ObjectFile::number_probes(Schema& schema) {
       throw Error(fmt::format("{} takes the run past the limit of {} probes", name(), STBPF_PROBES_MAX),
                   "Split the programs between several runs.");
     }
-    set_probe_id(functions[index], id->second);
+    const bool samples = functions[owner].section.starts_with("perf_event");
+    set_probe_id(functions[index], id->second | (samples ? STBPF_PROBE_SAMPLES : 0));
   }
 }
 

@@ -118,6 +118,7 @@ TEST(Emit, ShowsTheValuesThatCSees) {
           "grid=[[1,2],[3,4]] pointer=0xff",
           "tight first=1 second=18446744073709551615 third=-1267650600228229401496703205376",
           "hinted error=ENOENT result=-EACCES took=1.5us port=443 four=10.0.0.1 six=::1 mode=0644",
+          "sockaddr_in sin_family=2 sin_port=22 sin_addr=127.0.0.1 __pad=[0,0,0,0,0,0,0,0]",
           "event value=-7", "task_name text=stbpf", "largest text=a last=9"));
 }
 
@@ -141,6 +142,32 @@ TEST(Emit, AStringInAFieldIsFlaggedIfItIsCutOrUnreadable) {
     EXPECT_EQ(records[index].has("cut"), index == 1);
     EXPECT_EQ(records[index].has("unreadable"), index == 2);
   }
+}
+
+TEST(Emit, TakesConstantsAndCompoundLiterals) {
+  const Result result = run_stbpf({"run", program("constants"), "--", "true"});
+  EXPECT_TRUE(exited(result, 0));
+  EXPECT_EQ(result.out, "three text=abc\npair first=1 second=2\n0123456789abcde");
+}
+
+TEST(Emit, LeavesOutTheCommonFieldsOfATracepoint) {
+  const Result result = run_stbpf({"run", program("contexts"), "--", "true"});
+  EXPECT_THAT(result.out, HasSubstr("trace_event_raw_sched_process_exec __data_loc_filename="));
+}
+
+TEST(Parameters, AreCopiedAsTheyWereSet) {
+  EXPECT_EQ(run_part("parameters", {"--set", "word=new", "--set", "three=4"}).out,
+            "newnewevent value=4\nspan_begin new\n");
+}
+
+TEST(Dumps, HoldTheRegistersOfASample) {
+  const std::vector<Json> records = json_lines(
+      run_stbpf(Arguments{"run", program("contexts"), "--format", "json", "--"} + talk("spin=400"))
+          .out);
+  const auto regs = std::ranges::find_if(
+      records, [](const Json& record) { return record["kind"].text() == "regs"; });
+  ASSERT_NE(regs, records.end());
+  EXPECT_EQ((*regs)["fields"]["ip"].text(), regs[-1]["text"].text());
 }
 
 TEST(Dumps, HoldRegistersAndMemory) {

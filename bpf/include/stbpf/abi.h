@@ -38,6 +38,9 @@ enum stbpf_mark {
 	STBPF_MARKS,
 };
 
+/* Beside the id of a perf_event probe, in the place of STBPF_MARK_ENTRY. */
+#define STBPF_PROBE_SAMPLES (1 << 16)
+
 /* Constants of one run. The verifier deletes the code that they switch off. */
 struct stbpf_config {
 	__u64 cgroup_id;      /* 0 if no cgroup is a target */

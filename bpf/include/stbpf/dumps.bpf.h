@@ -16,10 +16,14 @@
 /* Appends registers. If they cannot be read they are zeros, and the entry is flagged. */
 static __always_inline void stbpf_regs(struct stbpf_entry *out, const struct pt_regs *regs)
 {
+	const struct bpf_perf_event_data_kern *sample = out->ctx;
 	__u8 *data = stbpf_record(out, STBPF_TAG_REGS, sizeof(__u32) + sizeof(*regs));
 
 	if (!data)
 		return;
+	/* A sample's ctx only seems to hold them: the verifier redirects each load from it. */
+	if (out->sampled && regs == out->ctx)
+		regs = BPF_CORE_READ(sample, regs);
 	STBPF_STORE(__u32, data, STBPF_MACHINE);
 	if (bpf_probe_read_kernel(data + sizeof(__u32), sizeof(*regs), regs))
 		stbpf_flag(out, STBPF_ENTRY_UNREADABLE);

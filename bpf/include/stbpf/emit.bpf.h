@@ -6,38 +6,39 @@
 #include <stbpf/saved_stacks.bpf.h>
 
 /*
- * Appends the struct at `ptr`, on the stack, in a map or in kernel memory, with the frames of each
- * struct stbpf_stack in it. If it cannot be read it is zeros, and the entry is flagged.
+ * Appends the struct at a pointer, on the stack, in a map or in kernel memory, with the frames of
+ * each struct stbpf_stack in it. If it cannot be read it is zeros, and the entry is flagged.
  */
-#define stbpf_emit(out, ptr)                                                                     \
-	({                                                                                       \
-		_Static_assert(sizeof(typeof(*(ptr))) <= STBPF_ENTRY_MAX,                        \
-			       "the struct is larger than STBPF_ENTRY_MAX");                     \
-		static const volatile struct {                                                   \
-			struct stbpf_emit_site plan;                                             \
-			char text[sizeof(STBPF_SITE_TEXT(""))];                                  \
-			typeof(*(ptr))                                                           \
-				type[0]; /* behind a pointer, BTF might have only its name */    \
-		} stbpf_site STBPF_SITE_SECTION = {                                              \
-			.plan.site = STBPF_SITE(STBPF_SITE_EMIT, 0, ""),                         \
-			.text = STBPF_SITE_TEXT(""),                                             \
-		};                                                                               \
-		const void *stbpf_from = (const void *)(ptr);                                    \
-                                                                                                 \
-		stbpf_emit_struct(out, &stbpf_site.plan, stbpf_from, sizeof(stbpf_site.type[0]), \
-				  STBPF_OWN_SIZE(stbpf_from));                                   \
+#define stbpf_emit(out, ...) STBPF_EMIT(out, (__VA_ARGS__)) /* &(struct x){1, 2} has a comma */
+
+#define STBPF_EMIT(out, ptr)                                                                  \
+	({                                                                                    \
+		_Static_assert(sizeof(typeof(*(ptr))) <= STBPF_ENTRY_MAX,                     \
+			       "the struct is larger than STBPF_ENTRY_MAX");                  \
+		static const volatile struct {                                                \
+			struct stbpf_emit_site plan;                                          \
+			char text[sizeof(STBPF_SITE_TEXT(""))];                               \
+			typeof(*(ptr))                                                        \
+				type[0]; /* behind a pointer, BTF might have only its name */ \
+		} stbpf_site STBPF_SITE_SECTION = {                                           \
+			.plan.site = STBPF_SITE(STBPF_SITE_EMIT, 0, ""),                      \
+			.text = STBPF_SITE_TEXT(""),                                          \
+		};                                                                            \
+                                                                                              \
+		stbpf_emit_struct(out, &stbpf_site.plan, STBPF_ADDRESS(ptr),                  \
+				  sizeof(stbpf_site.type[0]));                                \
 	})
 
 static __always_inline void stbpf_emit_struct(struct stbpf_entry *out,
 					      const volatile struct stbpf_emit_site *plan,
-					      const void *from, __u64 size, __u64 own_size)
+					      const void *from, __u64 size)
 {
 	__u8 *data = stbpf_record(out, plan->site.tag, size);
 
 	if (!data)
 		return;
-	if (size <= own_size && size <= STBPF_PLAIN_COPY_MAX)
-		__builtin_memcpy((__u64 *)data, from, size); /* the cast is as for STBPF_STORE */
+	if (stbpf_is_plain(from, size))
+		stbpf_copy_plain(data, from, size);
 	else if (bpf_probe_read_kernel(data, size, from))
 		stbpf_flag(out, STBPF_ENTRY_UNREADABLE);
 

@@ -17,6 +17,7 @@ struct stbpf_entry {
 	const struct task_struct *task; /* null for the current one */
 	const struct stbpf_task *saved; /* if not null, it is named instead */
 	__u16 probe;
+	bool sampled; /* ctx is that of a perf_event probe */
 	bool starved; /* it wanted a lane, and none was free */
 	bool used;    /* a call was made while it had no lane */
 };
@@ -76,7 +77,9 @@ static __always_inline __u64 stbpf_entry_start(__u64 published)
 static __always_inline struct stbpf_entry stbpf_open(void *ctx, const struct task_struct *task,
 						     enum stbpf_test test)
 {
-	struct stbpf_entry out = {.ctx = ctx, .task = task, .probe = stbpf_mark(STBPF_MARK_ENTRY)};
+	__u64 probe = stbpf_mark(STBPF_MARK_ENTRY);
+	struct stbpf_entry out = {
+		.ctx = ctx, .task = task, .probe = probe, .sampled = probe & STBPF_PROBE_SAMPLES};
 	struct stbpf_ids current = stbpf_current_ids();
 	struct stbpf_lane *lane;
 	struct stbpf_cpu *cpu;

@@ -52,6 +52,20 @@
 	(__builtin_types_compatible_p(STBPF_TYPE_IF(STBPF_IS_POINTER(x), x), char[count]) || \
 	 __builtin_types_compatible_p(STBPF_TYPE_IF(STBPF_IS_POINTER(x), x), __u8[count]))
 
+#define STBPF_IS_VOLATILE(ptr) \
+	_Generic(1 ? __builtin_choose_expr(STBPF_IS_POINTER(ptr), ptr, "") : (const void *)1, \
+		const volatile void *: true, default: false)
+
+/* A plain cast would let clang read a parameter's default, and miss what --set gave it. */
+#define STBPF_ADDRESS(ptr)                                       \
+	({                                                       \
+		const void *stbpf_address = (const void *)(ptr); \
+                                                                 \
+		if (STBPF_IS_VOLATILE(ptr))                      \
+			stbpf_opaque(stbpf_address);             \
+		stbpf_address;                                   \
+	})
+
 /* The size of an array of characters. 0 for other things, and for a flexible array of any age. */
 #define STBPF_ARRAY_SIZE(x) STBPF_SIZE_IF(STBPF_FITS_CHARS(x, ) && !STBPF_FITS_CHARS(x, 1), x)
 #define STBPF_SIZE_IF(condition, x) ((condition) ? sizeof(STBPF_TYPE_IF(condition, x)) : 0)

@@ -27,7 +27,7 @@ static __always_inline void stbpf_span_end(struct stbpf_entry *out)
 
 #define STBPF_NAME(name)                              \
 	((struct stbpf_source){                       \
-		.address = (const void *)(name),      \
+		.address = STBPF_ADDRESS(name),       \
 		.length = STBPF_NO_LENGTH,            \
 		.array_size = STBPF_ARRAY_SIZE(name), \
 		.reading = STBPF_READ_STRING,         \
@@ -44,7 +44,7 @@ static __always_inline __u8 *stbpf_named_record(struct stbpf_entry *out, __u16 t
 	if (__builtin_constant_p(length) && length <= STBPF_PLAIN_COPY_MAX) {
 		data = stbpf_record(out, tag, size + length);
 		if (data)
-			__builtin_memcpy((__u64 *)(data + size), name.address, length);
+			stbpf_copy_plain(data + size, name.address, length);
 		return data;
 	}
 	data = stbpf_record(out, tag, size);

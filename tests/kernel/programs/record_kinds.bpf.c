@@ -11,13 +11,15 @@ enum part {
 	dumps,
 	marks,
 	unreadable,
-	framing
+	framing,
+	parameters
 };
 
 const volatile enum part part;
 /* The compiler cannot know these. */
 const volatile int three = 3;
 const volatile long nowhere = 16;
+const volatile char word[4] = "old";
 
 struct pt_regs registers = {.r15 = 15, .ip = 0xffffffff81000000, .ss = 0x18};
 char digits[20] = "0123456789abcdefghi";
@@ -100,6 +102,14 @@ static void frame(struct stbpf_entry *out)
 	stbpf_kernel_stack(out);
 }
 
+static void copy_parameters(struct stbpf_entry *out)
+{
+	stbpf_write(out, word, 3);
+	stbpf_write(out, &word, 3);
+	stbpf_emit(out, &three);
+	stbpf_span_begin(out, word);
+}
+
 STBPF_BEGIN
 {
 	if (part == unreadable) {
@@ -118,6 +128,8 @@ STBPF_BEGIN
 		mark_timeline(out);
 	if (part == framing)
 		frame(out);
+	if (part == parameters)
+		copy_parameters(out);
 	if (part == dumps) {
 		stbpf_regs(out, &registers);
 		stbpf_memory(out, digits, three * 6);
