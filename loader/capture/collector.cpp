@@ -131,10 +131,12 @@ void Collector::add_no_lane_losses(std::vector<Packet>& news) {
     if (count == cpus_[cpu].no_lane) {
       continue;
     }
-    Packet& loss = news.emplace_back(Packet{memory_.header_for(cpu, STBPF_NO_LANE), nullptr, nullptr});
+    Packet& loss =
+        news.emplace_back(Packet{memory_.header_for(cpu, STBPF_NO_LANE), nullptr, nullptr});
     const uint64_t time = loss.header.order == STBPF_ORDER_CLOCK ? horizon_.time : 0;
     loss.header.loss_cause = STBPF_LOSS_NO_LANE;
-    loss.header.start = {std::exchange(cpus_[cpu].no_lane, count), horizon_.sequence[cpu] - 1, time};
+    loss.header.start = {std::exchange(cpus_[cpu].no_lane, count), horizon_.sequence[cpu] - 1,
+                         time};
     // Their numbers are not known, and some may not be taken yet.
     loss.header.end = {count, UINT64_MAX, time};
   }

@@ -1,8 +1,8 @@
 #include "loader/capture/horizon.h"
 
 #include <algorithm>
-#include <utility>
 #include <tuple>
+#include <utility>
 
 #include "formats/wire/cursor.h"
 
@@ -65,9 +65,12 @@ void PacketOrder::arrange(std::vector<Packet>& packets, const Horizon& horizon) 
 }
 
 void PacketOrder::add_marks(std::vector<Packet>& packets, const Horizon& horizon) {
-  bool time_is_news = horizon.time > marked_time_ && (marked_time_ <= newest_time_ || horizon.time - marked_time_ > kLongestSilence);
+  bool time_is_news =
+      horizon.time > marked_time_ &&
+      (marked_time_ <= newest_time_ || horizon.time - marked_time_ > kLongestSilence);
   for (size_t counter = 0; counter < marked_sequence_.size(); ++counter) {
-    if (std::exchange(time_is_news, false) || horizon.sequence[counter] > marked_sequence_[counter]) {
+    if (std::exchange(time_is_news, false) ||
+        horizon.sequence[counter] > marked_sequence_[counter]) {
       PacketHeader& mark = packets.emplace_back(Packet{mark_, nullptr, nullptr}).header;
       mark.cpu = counter;
       mark.time_floor = marked_time_ = horizon.time;

@@ -33,7 +33,8 @@ std::pair<std::string_view, std::string_view> split_assignment(std::string_view 
                                                                std::string_view form) {
   const size_t equals = text.find('=');
   if (equals == std::string_view::npos || equals == 0) {
-    throw UsageError(fmt::format("'{}' is not an assignment", text), fmt::format("Write {}.", form));
+    throw UsageError(fmt::format("'{}' is not an assignment", text),
+                     fmt::format("Write {}.", form));
   }
   return {trimmed(text.substr(0, equals)), text.substr(equals + 1)};
 }
@@ -66,13 +67,15 @@ void Programs::set(std::string_view setting) {
   }
   if (!found) {
     throw UsageError(fmt::format("there is no parameter called {}", name),
-                     known.empty() ? "The program has none: a parameter is a `const volatile` global."
-                                   : fmt::format("The parameters are: {}.", fmt::join(known, ", ")));
+                     known.empty()
+                         ? "The program has none: a parameter is a `const volatile` global."
+                         : fmt::format("The parameters are: {}.", fmt::join(known, ", ")));
   }
 }
 
 bool Programs::uses(stbpf_mark mark) const {
-  return std::ranges::any_of(objects_, [&](const ObjectFile& each) { return each.code().uses(mark); });
+  return std::ranges::any_of(objects_,
+                             [&](const ObjectFile& each) { return each.code().uses(mark); });
 }
 
 bool Programs::has_code_addresses(stbpf_space space) const {

@@ -17,13 +17,15 @@ constexpr const char* kName = "the spill file";
 
 bool is_writable_disk(const char* directory) {
   struct statfs file_system {};
-  return directory != nullptr && eaccess(directory, W_OK) == 0 && statfs(directory, &file_system) == 0 &&
-         file_system.f_type != TMPFS_MAGIC && file_system.f_type != RAMFS_MAGIC;
+  return directory != nullptr && eaccess(directory, W_OK) == 0 &&
+         statfs(directory, &file_system) == 0 && file_system.f_type != TMPFS_MAGIC &&
+         file_system.f_type != RAMFS_MAGIC;
 }
 
 // Memory is the last resort: it is what spilling is meant to spare.
 Path default_directory() {
-  for (const char* directory : {static_cast<const char*>(std::getenv("TMPDIR")), "/var/tmp", "/tmp", "."}) {
+  for (const char* directory :
+       {static_cast<const char*>(std::getenv("TMPDIR")), "/var/tmp", "/tmp", "."}) {
     if (is_writable_disk(directory)) {
       return directory;
     }

@@ -85,7 +85,10 @@ class Drain {
   Duration round() {
     // The buffers then fill, and the kernel's side counts what does not fit.
     if (spool_.full()) {
-      return kRetry;
+      tracing_.note_mappings();
+      // A channel's wake-up goes unanswered too, so waiting for events would not wait at all.
+      std::this_thread::sleep_for(kRetry);
+      return Duration::zero();
     }
     collect(false);
     return collector_.waiting() ? kRetry : Vigil::kTick;

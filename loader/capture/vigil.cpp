@@ -40,7 +40,8 @@ pollfd readable(int fd) {
 }
 
 void poll_for(std::span<pollfd> watched, Duration timeout) {
-  const timespec span{.tv_sec = timeout.count() / 1'000'000'000, .tv_nsec = timeout.count() % 1'000'000'000};
+  const timespec span{.tv_sec = timeout.count() / 1'000'000'000,
+                      .tv_nsec = timeout.count() % 1'000'000'000};
   if (ppoll(watched.data(), watched.size(), &span, nullptr) < 0 && errno != EINTR) {
     throw system_error("cannot wait for events");
   }
@@ -110,26 +111,30 @@ bool Vigil::wait(Duration timeout) {
   }
   // Ctrl-C reaches the command too, and its dying of that is no status of its own.
   with_targets_ = first_process_ != watched_.size() && processes_left_ == 0 && !signalled_at_;
-  return !stop && shared(tracing_.maps().control().exit_requested) == 0 && kernel_time() < deadline_;
+  return !stop && shared(tracing_.maps().control().exit_requested) == 0 &&
+         kernel_time() < deadline_;
 }
 
 void Vigil::keep_up(const std::function<void()>& round, const std::function<void()>& work) {
   const Descriptor done(eventfd(0, EFD_CLOEXEC));
   std::vector<pollfd> watched(&watched_[1], &watched_[first_alarm_]);
   watched.push_back(readable(done.get()));
-  std::future<void> result = std::async(std::launch::async, [&] {
+  std::future<void> rounds = std::async(std::launch::async, [&] {
+    for (poll_for(watched, kTick); watched.back().revents == 0; poll_for(watched, kTick)) {
+      tracing_.maps().answer_doorbell();
+      round();
+    }
+  });
+  {
     const std::shared_ptr<void> announce(nullptr, [&](void*) { eventfd_write(done.get(), 1); });
     work();
-  });
-  for (poll_for(watched, kTick); watched.back().revents == 0; poll_for(watched, kTick)) {
-    tracing_.maps().answer_doorbell();
-    round();
   }
-  result.get();
+  rounds.get();
 }
 
 Ending Vigil::end() {
-  Ending ending{.shortfalls = tracing_.shortfalls(), .command_status = {}, .with_targets = with_targets_};
+  Ending ending{
+      .shortfalls = tracing_.shortfalls(), .command_status = {}, .with_targets = with_targets_};
   ending.command_status = tracing_.targets().end_command();
   return ending;
 }

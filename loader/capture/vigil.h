@@ -34,7 +34,7 @@ class Vigil {
   // How often SIGUSR2 has come since the last call.
   uint64_t take_snapshot_signals() { return std::exchange(snapshot_signals_, 0); }
 
-  // Calls `round` again and again while `work` runs on another thread.
+  // Calls `round` again and again, on another thread, while `work` runs.
   void keep_up(const std::function<void()>& round, const std::function<void()>& work);
 
   // Ends the command. Call it after the last round.

@@ -107,7 +107,8 @@ Duration positive_duration(Text text) {
 
 // As pidof and pgrep print them, or with commas.
 template <typename T>
-void add_pids(std::string text, std::vector<T>& pids) {
+void add_pids(Text given, std::vector<T>& pids) {
+  std::string text = given;
   std::ranges::replace_if(
       text, [](char letter) { return letter == ' ' || letter == '\n'; }, ',');
   const size_t before = pids.size();
@@ -179,6 +180,7 @@ void add_output_options(CLI::App* command, OutputOptions& to) {
   options.text("-o,--output", "PATH", "A file; a directory for raw programs (stbpf.out) and ctf",
                to.path);
   std::vector<std::pair<std::string_view, Format>> formats;
+  formats.reserve(kFormatNames.size());
   for (const std::string_view name : kFormatNames) {
     formats.emplace_back(name, static_cast<Format>(formats.size()));
   }

@@ -46,7 +46,8 @@ void prepare_process() {
 
   // Were one of the first three closed, a file of ours would take its number and its messages.
   Descriptor placeholder;
-  while ((placeholder = Descriptor(open("/dev/null", O_RDONLY))) && placeholder.get() <= STDERR_FILENO) {
+  while ((placeholder = Descriptor(open("/dev/null", O_RDONLY))) &&
+         placeholder.get() <= STDERR_FILENO) {
     placeholder.release();
   }
   silence_libbpf();

@@ -30,7 +30,8 @@ const char* load_remedy(int error) {
              "`stbpf doctor` says what it does allow.";
     case ENOMEM:
     case E2BIG: return "Make the program's maps smaller.";
-    default: return "Build it again with `stbpf build`. `stbpf doctor` says what this kernel can do.";
+    default:
+      return "Build it again with `stbpf build`. `stbpf doctor` says what this kernel can do.";
   }
 }
 

@@ -13,7 +13,9 @@ namespace stbpf {
 class Rejection : public Error {
  public:
   Rejection(std::string program, std::string log)
-      : Error("the verifier rejected " + program), program_(std::move(program)), log_(std::move(log)) {}
+      : Error("the verifier rejected " + program),
+        program_(std::move(program)),
+        log_(std::move(log)) {}
 
   const std::string& program() const { return program_; }
   const std::string& log() const { return log_; }
@@ -27,7 +29,8 @@ class Rejection : public Error {
 class LoadedObject {
  public:
   // `image` must last until load() has returned. `btf` stands in for the kernel's own.
-  LoadedObject(std::string name, Bytes image, const SharedMaps& maps, const std::optional<Path>& btf);
+  LoadedObject(std::string name, Bytes image, const SharedMaps& maps,
+               const std::optional<Path>& btf);
 
   // Throws a Rejection, or another Error.
   void load();

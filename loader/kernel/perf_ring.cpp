@@ -18,7 +18,8 @@ PerfRing::PerfRing(Descriptor event, size_t size, Kind kind) : event_(std::move(
   }
   const size_t page = getpagesize();
   // The kernel overwrites exactly when the reader cannot tell it what has been read.
-  mapping_ = Mapping::of(fd(), page + size, kind == Kind::queue ? PROT_READ | PROT_WRITE : PROT_READ);
+  mapping_ =
+      Mapping::of(fd(), page + size, kind == Kind::queue ? PROT_READ | PROT_WRITE : PROT_READ);
   if (mapping_) {
     data_ = mapping_.data() + page;
     size_ = size;

@@ -84,10 +84,11 @@ Cgroup open_cgroup(const Path& name) {
       return {path, std::move(directory), status.st_ino};
     }
   }
-  throw Error(fmt::format(fmt::runtime(found ? "{} is not a cgroup of version 2" : "there is no cgroup {}"),
-                          name.string()),
-              "Name a directory of the cgroup2 file system, such as "
-              "/sys/fs/cgroup/system.slice/ssh.service.");
+  throw Error(
+      fmt::format(fmt::runtime(found ? "{} is not a cgroup of version 2" : "there is no cgroup {}"),
+                  name.string()),
+      "Name a directory of the cgroup2 file system, such as "
+      "/sys/fs/cgroup/system.slice/ssh.service.");
 }
 
 }  // namespace stbpf

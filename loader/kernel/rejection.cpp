@@ -62,7 +62,8 @@ std::optional<SourceLine> last_own_line(const Lines& log, const ObjectFile& obje
     if (!log[at].starts_with("; ")) {
       continue;
     }
-    const auto [first, last] = by_text.equal_range(trimmed(log[at].substr(2, log[at].rfind(" @ ") - 2)));
+    const auto [first, last] =
+        by_text.equal_range(trimmed(log[at].substr(2, log[at].rfind(" @ ") - 2)));
     // Lines may read alike, and then the instruction tells which it is.
     const auto exact = std::find_if(first, last, [&](const auto& candidate) {
       return function != functions.end() &&
@@ -78,11 +79,13 @@ std::optional<SourceLine> last_own_line(const Lines& log, const ObjectFile& obje
 
 }  // namespace
 
-Error explain(const Rejection& rejection, const ObjectFile& object, const std::optional<Path>& log_file) {
+Error explain(const Rejection& rejection, const ObjectFile& object,
+              const std::optional<Path>& log_file) {
   const Lines log = split(rejection.log(), '\n');
   const auto line = last_own_line(log, object, rejection.program());
   std::string cause = fmt::format(
-      "{}: {}: {}", line ? fmt::format("{}:{}", Path(line->file).filename().string(), line->line) : object.name(),
+      "{}: {}: {}",
+      line ? fmt::format("{}:{}", Path(line->file).filename().string(), line->line) : object.name(),
       rejection.what(), reason_in(log));
   if (line) {
     cause += fmt::format("\n    {}", trimmed(line->text));

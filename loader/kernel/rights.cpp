@@ -30,9 +30,10 @@ void check_kernel_btf(const std::optional<Path>& btf) {
   if (btf) {
     check_btf_file(*btf);
   } else if (!kernel_has_btf()) {
-    throw Error(fmt::format("this kernel has no BTF: {} is missing", kKernelBtf),
-                "Pass --btf FILE with this kernel's BTF (pahole --btf_encode_detached makes it from "
-                "a vmlinux with debug information), or boot a kernel with CONFIG_DEBUG_INFO_BTF.");
+    throw Error(
+        fmt::format("this kernel has no BTF: {} is missing", kKernelBtf),
+        "Pass --btf FILE with this kernel's BTF (pahole --btf_encode_detached makes it from "
+        "a vmlinux with debug information), or boot a kernel with CONFIG_DEBUG_INFO_BTF.");
   }
 }
 

@@ -20,7 +20,8 @@ Descriptor open_tracefs() {
     return root;
   }
   const Descriptor context(fsopen("tracefs", FSOPEN_CLOEXEC));
-  const bool made = context && fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) == 0;
+  const bool made =
+      context && fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) == 0;
   root = Descriptor(made ? fsmount(context.get(), FSMOUNT_CLOEXEC, 0) : -1);
   if (!root) {
     throw system_error("tracefs is not mounted, and stbpf cannot mount it", errno,

@@ -50,7 +50,8 @@ void refuse_tail_calls(const std::string& name, const Code& code) {
 }
 
 Probe describe(const Function& function, const std::string& object) {
-  Probe probe{.name = function.name, .section = function.section, .program = Path(object).filename()};
+  Probe probe{
+      .name = function.name, .section = function.section, .program = Path(object).filename()};
   if (function.runs_once()) {
     probe.name = probe.section = function.name == kBeginFunction ? "begin" : "end";
   }
@@ -102,7 +103,8 @@ void ObjectFile::read_mode() {
   if (modes.size() > 1) {
     throw Error(name() + " declares two modes", "Keep one STBPF_MODE, merged or raw.");
   }
-  if (abi_version_ == 0 || (!modes.contains(STBPF_MODE_merged) && !modes.contains(STBPF_MODE_raw))) {
+  if (abi_version_ == 0 ||
+      (!modes.contains(STBPF_MODE_merged) && !modes.contains(STBPF_MODE_raw))) {
     throw elf_.damaged("its mode is neither merged nor raw");
   }
   mode_ = modes.contains(STBPF_MODE_raw) ? Mode::raw : Mode::merged;
@@ -123,8 +125,8 @@ std::vector<Variable> ObjectFile::variables(std::string_view section) {
     if (data == nullptr || !btf_is_var(declared)) {
       continue;
     }
-    Variable& variable = result.emplace_back(
-        Variable{btf__name_by_offset(types(), declared->name_off), declared->type, member.type, {}});
+    Variable& variable = result.emplace_back(Variable{
+        btf__name_by_offset(types(), declared->name_off), declared->type, member.type, {}});
     const auto symbol = offsets.find(variable.name);
     const bool global = btf_var(declared)->linkage != BTF_VAR_STATIC && symbol != offsets.end();
     const uint64_t offset = global ? symbol->second : member.offset;
@@ -151,8 +153,9 @@ void ObjectFile::number_probes(Schema& schema) {
       schema.probes.push_back(describe(functions[owner], name()));
     }
     if (schema.probes.size() > STBPF_PROBES_MAX) {
-      throw Error(fmt::format("{} takes the run past the limit of {} probes", name(), STBPF_PROBES_MAX),
-                  "Split the programs between several runs.");
+      throw Error(
+          fmt::format("{} takes the run past the limit of {} probes", name(), STBPF_PROBES_MAX),
+          "Split the programs between several runs.");
     }
     const bool samples = functions[owner].section.starts_with("perf_event");
     set_probe_id(functions[index], id->second | (samples ? STBPF_PROBE_SAMPLES : 0));

@@ -52,7 +52,8 @@ std::optional<__int128> parse_integer(std::string_view text) {
     return std::nullopt;
   }
   // Anything this large is out of every range, which makes the better message.
-  const __int128 value = error != std::errc() || magnitude >> 100 != 0 ? __int128{1} << 100 : magnitude;
+  const __int128 value =
+      error != std::errc() || magnitude >> 100 != 0 ? __int128{1} << 100 : magnitude;
   return negative ? -value : value;
 }
 
@@ -117,7 +118,8 @@ void Parameter::learn_enumerators(const btf* types, uint32_t id) {
     enumerators_.push_back({btf__name_by_offset(types, name), value});
   }
   // Older compilers do not say whether an enum is signed; the bits are the same either way.
-  signed_ = std::ranges::any_of(enumerators_, [](const Enumerator& each) { return each.value < 0; });
+  signed_ =
+      std::ranges::any_of(enumerators_, [](const Enumerator& each) { return each.value < 0; });
   type_name_.clear();
   for (const Enumerator& each : enumerators_) {
     type_name_ += (type_name_.empty() ? "" : "|") + each.name;

@@ -40,7 +40,8 @@ std::vector<SourceLine> source_lines(const ObjectFile& object) {
     return std::string_view(text != nullptr ? text : "");
   };
   const auto header = load<ExtensionHeader>(extension->bytes.data());
-  Bytes rest = part(extension->bytes, uint64_t{header.size} + header.lines_offset, header.lines_size);
+  Bytes rest =
+      part(extension->bytes, uint64_t{header.size} + header.lines_offset, header.lines_size);
   const size_t stride = rest.size() >= sizeof(uint32_t) ? load<uint32_t>(rest.data()) : 0;
   rest = part(rest, sizeof(uint32_t));
 

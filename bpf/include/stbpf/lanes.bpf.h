@@ -63,7 +63,8 @@ static __always_inline bool stbpf_hold_first_lane(union stbpf_lock *lock, __u32 
 
 /*
  * A thread that lost the first lane may have marked it as held after the winner had left. With no
- * claim on it, nobody is in it or can get in.
+ * claim on it, nobody is in it or can get in. If two threads were preempted within those few
+ * instructions and both lost, it stays held, which costs only a lane and some speed.
  */
 static __always_inline void stbpf_mend_first_lane(union stbpf_lock *lock)
 {

@@ -22,7 +22,8 @@ STBPF_DECLARE_MODE(STBPF_FORCED_MODE);
 #endif
 
 /* What `stbpf info` says of the program. The first line should stand alone. */
-#define STBPF_DESCRIPTION(text) char stbpf_description[] SEC(STBPF_DESCRIPTION_SECTION) __weak = text
+#define STBPF_DESCRIPTION(text) \
+	char stbpf_description[] SEC(STBPF_DESCRIPTION_SECTION) __weak = text
 
 /* The same for a parameter: const volatile int fd STBPF_HELP("the descriptor to watch") = 0; */
 #define STBPF_HELP(text) __attribute__((btf_decl_tag(text)))
@@ -34,13 +35,13 @@ STBPF_DECLARE_MODE(STBPF_FORCED_MODE);
 #define STBPF_BEGIN STBPF_RUN_ONCE(stbpf_begin)
 #define STBPF_END STBPF_RUN_ONCE(stbpf_end)
 
-#define STBPF_RUN_ONCE(name)                               \
+#define STBPF_RUN_ONCE(name)                                \
 	static __always_inline void name##_body(void *ctx); \
-	SEC("raw_tp") int name(void *ctx)                  \
-	{                                                  \
-		name##_body(ctx);                          \
-		return 0;                                  \
-	}                                                  \
+	SEC("raw_tp") int name(void *ctx)                   \
+	{                                                   \
+		name##_body(ctx);                           \
+		return 0;                                   \
+	}                                                   \
 	static __always_inline void name##_body(void *ctx __attribute__((unused)))
 
 /* Wakes the loader. It is apart from the perf buffers, so it works while they are full. */

@@ -112,14 +112,15 @@ TEST_P(Protocol, EveryEntryComesOnceWholeAndInOrderOrIsCounted) {
     EXPECT_EQ(tally.lost_by_cause[STBPF_LOSS_DAMAGED], 0);
     std::ranges::transform(causes_seen, tally.lost_by_cause, causes_seen.begin(), std::plus());
   }
-  for (const LossCause cause : {STBPF_LOSS_BUFFER_FULL, STBPF_LOSS_NO_LANE, STBPF_LOSS_TOO_LARGE,
-                                STBPF_LOSS_UNREADABLE}) {
+  for (const LossCause cause :
+       {STBPF_LOSS_BUFFER_FULL, STBPF_LOSS_NO_LANE, STBPF_LOSS_TOO_LARGE, STBPF_LOSS_UNREADABLE}) {
     EXPECT_GT(causes_seen[cause], 0) << "the model never caused " << loss_cause_name(cause);
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(Orders, Protocol,
-                         testing::Values(STBPF_ORDER_SEQUENCE, STBPF_ORDER_CLOCK, STBPF_ORDER_PER_CPU));
+                         testing::Values(STBPF_ORDER_SEQUENCE, STBPF_ORDER_CLOCK,
+                                         STBPF_ORDER_PER_CPU));
 
 }  // namespace
 }  // namespace stbpf

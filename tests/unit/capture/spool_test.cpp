@@ -21,7 +21,8 @@ void push_packet(Spool& spool, uint64_t number) {
 struct CheckingSink : PacketSink {
   void add(const Packet& packet) override {
     ASSERT_EQ(packet.header.number, count);
-    ASSERT_EQ(as_text(packet.entries()), std::string(count * 997 % 40000, static_cast<char>(count)));
+    ASSERT_EQ(as_text(packet.entries()),
+              std::string(count * 997 % 40000, static_cast<char>(count)));
     ++count;
   }
   void flush() override {}
@@ -59,7 +60,8 @@ TEST(MemoryPlan, TheDefaultFitsTheStatedTotalOnEveryMachine) {
   for (uint32_t possible = 1; possible <= 1024; ++possible) {
     for (const uint32_t online : {1U, (possible + 1) / 2, possible}) {
       const MemoryPlan plan = plan_memory(possible, online, std::nullopt);
-      ASSERT_LE(possible * STBPF_CPU_SIZE(uint64_t{plan.lanes}) + online * plan.buffer_size, 512 * kMiB)
+      ASSERT_LE(possible * STBPF_CPU_SIZE(uint64_t{plan.lanes}) + online * plan.buffer_size,
+                512 * kMiB)
           << online << " of " << possible;
       ASSERT_GE(plan.lanes, 4);
     }

@@ -140,8 +140,9 @@ TEST_F(SmallHistory, ForgetsOnlyTheDistantPastAndIsNeverWrong) {
 TEST(MappingHistory, ShrinksOnceThePastIsNoLongerAskedAbout) {
   MappingHistory history;
   for (uint32_t pid = 2; pid < 20000; ++pid) {
-    const std::array events{MappingEvent{.kind = Kind::fork, .pid = pid, .parent = 1, .time = pid * 10},
-                            MappingEvent{.kind = Kind::exit, .pid = pid, .time = pid * 10 + 2}};
+    const std::array events{
+        MappingEvent{.kind = Kind::fork, .pid = pid, .parent = 1, .time = pid * 10},
+        MappingEvent{.kind = Kind::exit, .pid = pid, .time = pid * 10 + 2}};
     history.add(events);
     history.forget_before(pid * 10 - 15);
     ASSERT_LE(history.size(), 5000);
