@@ -34,7 +34,8 @@ struct {
 STBPF_SUMMARY_OF_COUNTS(waits);
 
 struct thread {
-	__u64 since; /* 0 while it is on a CPU */
+	__u64 since;   /* 0 while it is on a CPU */
+	__u64 runtime; /* its CPU time then */
 	struct place place;
 };
 
@@ -42,10 +43,11 @@ struct thread {
 
 static long end_wait(void *map, const void *key, struct thread *thread, void *unused)
 {
-	__u64 time = bpf_ktime_get_ns() - thread->since;
+	__s64 time = (__s64)(bpf_ktime_get_ns() - thread->since);
 	struct total *total;
 
-	if (thread->since && time >= min_duration && (total = stbpf_row(waits, &thread->place))) {
+	if (thread->since && time >= (__s64)min_duration &&
+	    (total = stbpf_row(waits, &thread->place))) {
 		__sync_fetch_and_add(&total->time, time);
 		__sync_fetch_and_add(&total->count, 1);
 	}
@@ -56,9 +58,17 @@ static long end_wait(void *map, const void *key, struct thread *thread, void *un
 static __always_inline void begin_wait(void *ctx, struct task_struct *task)
 {
 	struct thread *thread = need_thread(ctx, task);
+	__u64 runtime = BPF_CORE_READ(task, se.sum_exec_runtime);
 
 	if (!thread)
 		return;
+	/* The probe did not run as the task came back on. It waited for all the time it did not
+	 * run. */
+	if (thread->since) {
+		thread->since += runtime - thread->runtime;
+		end_wait(NULL, NULL, thread, NULL);
+	}
+	thread->runtime = runtime;
 	thread->since = bpf_ktime_get_ns();
 	bpf_get_current_comm(thread->place.comm, sizeof(thread->place.comm));
 	stbpf_save_kernel_stack(ctx, &thread->place.kernel);

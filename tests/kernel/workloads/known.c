@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -109,6 +110,17 @@ static APART void naps(void)
 		syscall(result, &length, NULL);
 #endif
 	}
+}
+
+/* Prints how many were sleeps: a timer can expire before its task has left the CPU. */
+static void counted_naps(void)
+{
+	struct rusage before, after;
+
+	getrusage(RUSAGE_SELF, &before);
+	naps();
+	getrusage(RUSAGE_SELF, &after);
+	dprintf(1, "%ld\n", after.ru_nvcsw - before.ru_nvcsw);
 }
 
 static void *burn_in_thread(void *unused)
@@ -300,7 +312,7 @@ int main(int argc, char **argv)
 		seventy(number);
 		thirty(number);
 	} else if (!strcmp(work, "naps")) {
-		naps();
+		counted_naps();
 	} else if (!strcmp(work, "contend")) {
 		contend();
 	} else if (!strcmp(work, "recurse")) {
