@@ -35,18 +35,21 @@ bool is_unchanged_since_mapped(int fd, const struct stat& status, const CodeMapp
          clock_ns(CLOCK_REALTIME) - age;
 }
 
-Descriptor open_by_inode(const CodeMapping& mapping, const Path& path, struct stat& status) {
+Descriptor open_by_inode(const CodeMapping& mapping, const Path& path, pid_t parent,
+                         struct stat& status) {
   const Path process = process_directory(mapping.pid);
   const Path link = process / "map_files" / name_in_map_files(mapping);
-  for (const Path& place : {process / "root" / path.relative_path(), link, path}) {
+  const Path own = process / "root" / path.relative_path();
+  const Path parents = process_directory(parent) / "root" / path.relative_path();
+  for (const Path& place : {own, link, path, parents}) {
     Descriptor file = open_regular_file(place);
     if (!file || fstat(file.get(), &status) != 0) {
       continue;
     }
     // On overlayfs and btrfs, stat() gives another device than the mapping has. That is let pass
     // only where the path is seen as the process sees it.
-    const bool is_same =
-        status.st_ino == mapping.inode && (status.st_dev == mapping.device || place != path);
+    const bool is_same = status.st_ino == mapping.inode &&
+                         (status.st_dev == mapping.device || place == own || place == link);
     if ((is_same || (place == link && !mapping.time)) &&
         is_unchanged_since_mapped(file.get(), status, mapping)) {
       return file;
@@ -78,8 +81,8 @@ CodeFilePtr MappedFiles::identify(const CodeMapping& mapping, pid_t parent) {
   if (constexpr std::string_view kDeleted = " (deleted)"; path.ends_with(kDeleted)) {
     path.resize(path.size() - kDeleted.size());
   }
-  const File file =
-      mapping.build_id.empty() ? by_inode(mapping, path) : by_build_id(mapping, path, parent);
+  const File file = mapping.build_id.empty() ? by_inode(mapping, path, parent)
+                                             : by_build_id(mapping, path, parent);
   file->seen_in(process_directory(mapping.pid), name_in_map_files(mapping));
   return file;
 }
@@ -102,9 +105,10 @@ MappedFiles::File MappedFiles::by_build_id(const CodeMapping& mapping, const std
   return file;
 }
 
-MappedFiles::File MappedFiles::by_inode(const CodeMapping& mapping, const std::string& path) {
+MappedFiles::File MappedFiles::by_inode(const CodeMapping& mapping, const std::string& path,
+                                        pid_t parent) {
   struct stat status {};
-  Descriptor descriptor = open_by_inode(mapping, path, status);
+  Descriptor descriptor = open_by_inode(mapping, path, parent, status);
   if (!descriptor) {
     return intern({.path = path});
   }

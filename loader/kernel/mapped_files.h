@@ -49,7 +49,7 @@ class MappedFiles {
   using HeldList = std::list<Held>;
 
   File by_build_id(const CodeMapping& mapping, const std::string& path, pid_t parent);
-  File by_inode(const CodeMapping& mapping, const std::string& path);
+  File by_inode(const CodeMapping& mapping, const std::string& path, pid_t parent);
   File vdso(const CodeMapping& mapping);
   File find(const std::string& key) const;
   File intern(CodeIdentity identity);

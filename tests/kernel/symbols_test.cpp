@@ -180,12 +180,16 @@ TEST(Symbols, AnotherMountNamespaceHasItsOwnFileAtTheSamePath) {
   copy(caller("new"), "mount/program");
   for (const char* build : {"old", "old_no_id"}) {
     const Process target(
-        {"sh", "-c", "echo ready; read line; cp $0 mount/program; mount/program mark; read line",
+        {"sh", "-c",
+         "echo ready; read line; cp $0 mount/program; mount/program mark; echo gone; read line",
          caller(build)},
         with_tmpfs("mount", "8M"));
     await(target);
     const Process loader = start_stbpf(trace(on(target)));
+    loader.pause();
     target.send("\n");
+    target.wait_for_output("gone");
+    loader.resume();
     loader.wait_for_output("frames");
     target.send("\n");
     EXPECT_THAT(builds_of(loader.wait()), ElementsAre("old"));
