@@ -180,7 +180,15 @@ bool Attachments::attach_tracepoint(const AttachPoint& point) {
   attributes.config = tracepoint_id(tracefs_, event);
   // The program runs on every CPU, whichever the event is on.
   const auto cpu = static_cast<int>(online_cpus().front());
-  return attach_to_event(point, open_perf_event(attributes, -1, cpu), links_);
+  Descriptor opened = open_perf_event(attributes, -1, cpu);
+  const bool had_rights = static_cast<bool>(opened);
+  const bool attached = attach_to_event(point, std::move(opened), links_);
+  if (!attached && had_rights && errno == EACCES) {
+    throw Error(fmt::format("{} reads its ctx past the last field of the tracepoint {}",
+                            bpf_program__name(point.program), event),
+                fmt::format("Keep to the offsets and sizes in tracefs's events/{}/format.", event));
+  }
+  return attached;
 }
 
 bool Attachments::attach_sampler(const AttachPoint& point) {

@@ -90,11 +90,15 @@ Error explain(const Rejection& rejection, const ObjectFile& object,
   if (line) {
     cause += fmt::format("\n    {}", trimmed(line->text));
   }
+  const std::string remedy =
+      cause.find("failed to resolve CO-RE relocation") != std::string::npos
+          ? "This kernel lacks that type or field: guard its use with bpf_core_field_exists(). "
+          : "Change the program. ";
   if (!log_file) {
-    return Error(cause, "Change the program. --verifier-log FILE saves the verifier's whole log.");
+    return Error(cause, remedy + "--verifier-log FILE saves the verifier's whole log.");
   }
   write_all(create_private_file(*log_file).get(), as_bytes(rejection.log()), log_file->native());
-  return Error(cause, "Change the program. The verifier's whole log is in " + log_file->string());
+  return Error(cause, remedy + "The verifier's whole log is in " + log_file->string());
 }
 
 }  // namespace stbpf

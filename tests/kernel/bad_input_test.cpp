@@ -145,6 +145,14 @@ TEST(BadAttachment, IsNotGivenOrNamesNoProbe) {
                  {"on_stop", "on_step"});
 }
 
+TEST(BadObject, NamesAFieldThatThisKernelLacks) {
+  expect_refused({program("missing_field")}, kFailed, {"no_such_field", "This kernel lacks"});
+}
+
+TEST(BadAttachment, SaysThatAProbeReadsPastItsTracepoint) {
+  expect_refused({program("long_context")}, kFailed, {"reads_too_far", "past the last field"});
+}
+
 TEST(BadAttachment, NamesWhatDoesNotExist) {
   expect_refused({program("missing_tracepoint")}, kFailed, {"no_such_tracepoint"});
   expect_refused({program("crowd"), "--attach", "on_step=./absent:main"}, kFailed, {"absent"});

@@ -5,7 +5,8 @@ foreach(name say eightfold)
 endforeach()
 stbpf_test_program(kernel_functions programs/probe_kinds.bpf.c -DKERNEL_FUNCTIONS)
 
-foreach(fault newer_abi no_mode two_modes no_target_test tail_call missing_tracepoint rejected)
+foreach(fault newer_abi no_mode two_modes no_target_test tail_call missing_tracepoint rejected
+    long_context missing_field)
   string(TOUPPER ${fault} macro)
   stbpf_test_program(${fault} odd_objects/odd.bpf.c -D${macro})
 endforeach()

@@ -52,6 +52,28 @@ int nowhere(void *ctx)
 }
 #endif
 
+#ifdef LONG_CONTEXT
+SEC("tracepoint/sched/sched_process_exec")
+int reads_too_far(int *ctx)
+{
+	return ctx[100];
+}
+#endif
+
+#ifdef MISSING_FIELD
+struct task_struct___odd {
+	int no_such_field;
+};
+
+SEC("raw_tp/sched_process_exit")
+int reads_what_is_not_there(void *ctx)
+{
+	struct task_struct___odd *task = (void *)bpf_get_current_task();
+
+	return BPF_CORE_READ(task, no_such_field);
+}
+#endif
+
 #ifdef REJECTED
 SEC("raw_tp/sched_process_exit")
 int fails_late(void *ctx)
