@@ -23,6 +23,29 @@ static __always_inline void set_listed(__u32 tgid, bool listed)
 		__sync_fetch_and_and(stbpf_target_word(tgid), ~bit);
 }
 
+/* Which process each bit was set for, since its pid may be another's by the time it is freed. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 32768);
+	__type(key, __u32);
+	__type(value, __u64);
+} owners SEC(".maps");
+
+/* Unlike a task, this stays the same when a thread's exec replaces the leader. */
+static __always_inline __u64 identity_of_process(struct task_struct *task)
+{
+	return (__u64)BPF_CORE_READ(task, signal);
+}
+
+static __always_inline void make_target(struct task_struct *task, __u32 tgid)
+{
+	__u64 identity = identity_of_process(task);
+
+	bpf_map_update_elem(&owners, &tgid, &identity, BPF_ANY);
+	set_listed(tgid, true);
+}
+
 /* The loader runs this once. From inside a pid namespace it has no other way to know. */
 SEC("raw_tp")
 int identify(void *ctx)
@@ -45,7 +68,28 @@ int BPF_PROG(on_new_task, struct task_struct *task)
 		return 0;
 	if (parent == loader.self)
 		stbpf_control.held = child;
-	set_listed(child, stbpf_process_is_listed(parent));
+	if (stbpf_process_is_listed(parent))
+		make_target(task, child);
+	else
+		set_listed(child, false);
+	return 0;
+}
+
+/*
+ * A kernel may skip the probe above. A stranger would then be traced if it took the pid of a
+ * target whose bit had been left behind.
+ */
+SEC("raw_tp/sched_process_free")
+int BPF_PROG(on_free, struct task_struct *task)
+{
+	__u32 tgid = BPF_CORE_READ(task, tgid);
+	__u64 *owner = bpf_map_lookup_elem(&owners, &tgid);
+
+	if (owner && *owner == identity_of_process(task) &&
+	    (__u32)BPF_CORE_READ(task, pid) == tgid) {
+		bpf_map_delete_elem(&owners, &tgid);
+		set_listed(tgid, false);
+	}
 	return 0;
 }
 
@@ -62,7 +106,7 @@ int BPF_PROG(on_exec, struct task_struct *task, pid_t old_pid, struct linux_binp
 	__u32 tgid = bpf_get_current_pid_tgid() >> 32;
 
 	if (tgid == stbpf_control.held) {
-		set_listed(tgid, true);
+		make_target(task, tgid);
 		stbpf_control.held = STBPF_NO_PROCESS;
 	}
 	if (stbpf_process_is_listed(tgid) && !stbpf_control.gained_privilege &&

@@ -55,7 +55,7 @@ Hooks::Hooks(const SharedMaps& maps, bool processes, const std::optional<Path>& 
   }
   identity_.pid_namespace = pid_namespace;
 
-  for (const std::string_view name : {"on_hotplug_step", "on_new_task", "on_exec"}) {
+  for (const std::string_view name : {"on_hotplug_step", "on_new_task", "on_exec", "on_free"}) {
     if (processes || name == "on_hotplug_step") {
       if (!links_.emplace_back(bpf_program__attach(object_.program(name)))) {
         throw kernel_error(

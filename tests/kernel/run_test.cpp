@@ -269,6 +269,12 @@ TEST(GuestTargets, AProcessThatTakesADeadTargetsPidIsNoTarget) {
   EXPECT_EQ(loader.stop().out, "");
 }
 
+TEST(Targets, ADeadOneIsForgottenBeforeItsPidIsTakenAgain) {
+  const Result result =
+      run_stbpf({"run", program("first_to_exit"), "--", "sh", "-c", "sleep 0; sleep 1; :"});
+  EXPECT_EQ(result.out, "listed at its exit\nforgotten\n");
+}
+
 void expect_no_feedback(const Arguments& target_options, const Launch& launch) {
   const Process loader = start_stbpf(
       Arguments{"run", program("writers"), "--format", "json"} + target_options, launch);
