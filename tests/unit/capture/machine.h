@@ -56,7 +56,7 @@ class Machine final : public LaneMemory {
   uint32_t cpu() const { return current_->cpu; }
   stbpf_cpu* memory(uint32_t cpu) { return reinterpret_cast<stbpf_cpu*>(cpus_[cpu].memory.data()); }
   uint64_t clock();
-  long send(Bytes packet);
+  long send(Bytes bytes);
 
  private:
   struct Writer {
