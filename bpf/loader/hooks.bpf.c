@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The loader's own programs. They follow processes and CPUs as these come and go. */
-#include <stbpf/run.bpf.h>
 #include <stbpf/tasks.bpf.h>
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -46,6 +46,7 @@ class Feed final : public ChannelFeed {
   std::string environment() const override { return admission_->door().invitation(); }
   int inherited_descriptor() const override { return admission_->door().connection(); }
   int wake_descriptor() const override { return admission_->wake_descriptor(); }
+  Duration patience() const override { return channels_.empty() ? Duration::max() : kTick; }
   void set_command(pid_t command) override { command_ = command; }
   uint64_t collect(std::vector<Packet>& packets, uint64_t now, bool last) override;
 

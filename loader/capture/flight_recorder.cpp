@@ -119,7 +119,7 @@ class Flight {
       serve_triggers();
       collect_feeds(false);
       history_.trim();
-    } while (vigil_.wait(Vigil::kTick));
+    } while (vigil_.wait(patience()));
     // A trigger in the last moments gets its own snapshot, before more history pushes it out.
     serve_triggers();
     state_ = STBPF_FLIGHT_DEAF;
@@ -137,6 +137,13 @@ class Flight {
   }
 
  private:
+  // Triggers wake it. Only a ration that is about to allow another needs watching.
+  Duration patience() const {
+    const bool rearming = state_ == STBPF_FLIGHT_DEAF && !programs_.used_up();
+    return tracing_.feeds_can_wait(
+        rearming || (signal_waits_ && !signals_.used_up()) ? kTick : Vigil::kDoze);
+  }
+
   void serve_triggers() {
     const uint64_t heard = vigil_.take_snapshot_signals();
     signals_heard_ += heard;

@@ -2,9 +2,13 @@
 
 #include <vector>
 
+#include "formats/base/units.h"
 #include "formats/wire/packet.h"
 
 namespace stbpf {
+
+// A part-filled packet waits for this long at most.
+inline constexpr Duration kTick = std::chrono::milliseconds(50);
 
 // A source of packets other than the kernel's lanes. They are in clock order, with STBPF_NO_CPU
 // and lane numbers that no other feed uses. All calls come from the draining thread.
@@ -13,9 +17,12 @@ class PacketFeed {
   virtual ~PacketFeed() = default;
 
   // Appends the packets that are ready, each lane's in order, and each with an owner. Returns a
-  // time that no entry collected later will be below. It is called at least 20 times a second, so
+  // time that no entry collected later will be below. It is called often, so
   // it must cost next to nothing when there is no news. After `last`, it is not called again.
   virtual uint64_t collect(std::vector<Packet>& packets, uint64_t now, bool last) = 0;
+
+  // How long the next collect() can wait.
+  virtual Duration patience() const = 0;
 
   // Becomes readable when collect() should not wait for its turn; -1 for never.
   virtual int wake_descriptor() const { return -1; }

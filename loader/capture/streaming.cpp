@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "formats/base/diagnostics.h"
+#include "formats/base/kernel_time.h"
 #include "loader/capture/collector.h"
 #include "loader/capture/spool.h"
 
@@ -15,6 +16,7 @@ namespace {
 
 // How soon to look again when a writer is in the way or the spool is full.
 constexpr Duration kRetry = std::chrono::milliseconds(2);
+constexpr Duration kQuietSpell = std::chrono::milliseconds(500);
 
 // Passes packets on, and tells the capture how far the output has come.
 class ProgressSink final : public PacketSink {
@@ -91,7 +93,8 @@ class Drain {
       return Duration::zero();
     }
     collect(false);
-    return collector_.waiting() ? kRetry : Vigil::kTick;
+    return collector_.waiting() ? kRetry
+                                : tracing_.feeds_can_wait(can_doze() ? Vigil::kDoze : kTick);
   }
 
   // For when no probe can run any more. The first round may only finish an old horizon.
@@ -101,10 +104,29 @@ class Drain {
   }
 
  private:
+  // After a quiet spell, it asks the next entry to wake it. That costs the traced task
+  // microseconds, so the spell is long. An entry that was too early to see the wish is found by
+  // the round after.
+  bool can_doze() {
+    const auto wishes = shared(tracing_.maps().control().wishes);
+    const uint64_t now = kernel_time();
+    if (std::exchange(had_news_, false)) {
+      quiet_since_ = now;
+    }
+    if (Duration(now - quiet_since_) < kQuietSpell) {
+      return false;
+    }
+    if ((wishes.fetch_or(STBPF_WISH_WAKE) & STBPF_WISH_WAKE) == 0) {
+      wished_at_ = now;
+    }
+    return Duration(now - wished_at_) >= kRetry;
+  }
+
   void collect(bool last) {
     collector_.collect(packets_);
     horizon_ = collector_.horizon();
     horizon_.time = std::min(horizon_.time, tracing_.collect_feeds(packets_, last));
+    had_news_ |= !packets_.empty();
     order_.arrange(packets_, last ? Horizon::last(horizon_.sequence.size()) : horizon_);
     spool_.push(packets_);
     packets_.clear();
@@ -117,6 +139,9 @@ class Drain {
   PacketOrder order_;
   Horizon horizon_;
   std::vector<Packet> packets_;
+  bool had_news_ = false;
+  uint64_t quiet_since_ = 0;
+  uint64_t wished_at_ = 0;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "formats/base/kernel_time.h"
 #include "formats/schema/summary.h"
 #include "formats/wire/packet_builder.h"
 #include "loader/capture/stack_table.h"
@@ -168,6 +169,10 @@ class MapSummaries final : public Summaries {
       }
     }
     return now;
+  }
+
+  Duration patience() const override {
+    return interval_ == 0 ? Duration::max() : Duration(due_ - std::min(due_, kernel_time()));
   }
 
  private:

@@ -91,7 +91,7 @@ Tracing::Tracing(Programs& programs, const CaptureOptions& options, const Output
       start_{kernel_time(), static_cast<int64_t>(clock_ns(CLOCK_REALTIME))} {
   lanes_.label_packets();
   // Summaries find their place among the entries by time.
-  shared(maps_.control().timed) = needs_.time || options.interval ? 1 : 0;
+  shared(maps_.control().wishes) = needs_.time || options.interval ? STBPF_WISH_TIME : 0;
   shared(maps_.control().flight_state) = options.flight ? STBPF_FLIGHT_ARMED : STBPF_FLIGHT_DEAF;
   if (PacketFeed* channels = targets_.channels()) {
     feeds_.push_back(channels);
@@ -175,6 +175,13 @@ uint64_t Tracing::collect_feeds(std::vector<Packet>& packets, bool last) {
   }
   note_mappings();
   return floor;
+}
+
+Duration Tracing::feeds_can_wait(Duration at_most) const {
+  for (const PacketFeed* feed : feeds_) {
+    at_most = std::min(at_most, feed->patience());
+  }
+  return at_most;
 }
 
 void Tracing::note_mappings() {

@@ -53,6 +53,8 @@ class Tracing {
   // Appends what channels and summaries have, and gives their time floor. It also notes what code
   // the targets have mapped, so call it after collecting the kernel's packets.
   uint64_t collect_feeds(std::vector<Packet>& packets, bool last);
+  // How long until the next collect_feeds(), unless a wake descriptor says otherwise.
+  Duration feeds_can_wait(Duration at_most) const;
   void note_mappings();
   // Lets go of the mappings that only entries before `time` could need. Any thread may call it.
   void output_has_passed(uint64_t time) const;

@@ -23,8 +23,8 @@ void hold_signals();
 // Starts the targets, then waits for work or for a reason to stop.
 class Vigil {
  public:
-  // A part-filled packet waits for this long at most.
-  static constexpr Duration kTick = std::chrono::milliseconds(50);
+  // The longest wait when nothing is happening.
+  static constexpr Duration kDoze = std::chrono::seconds(1);
 
   // The run also ends when one of `alarms` is ready.
   Vigil(Tracing& tracing, std::span<const pollfd> alarms);

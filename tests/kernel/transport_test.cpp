@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <thread>
 
 #include "formats/base/units.h"
 #include "tests/kernel/fixture/talk.h"
@@ -75,6 +76,20 @@ TEST(HostLatency, ALoneEntryShowsWithin100Milliseconds) {
   const Process loader = start_stbpf(run_say({}, steps + "await=never"));
   Clock::duration best = std::chrono::hours(1);
   for (int step = 1; step <= 5; ++step) {
+    const auto start = Clock::now();
+    write_file(to_string(step), "");
+    loader.wait_for_output(to_string(step) + "\n");
+    best = std::min(best, Clock::now() - start);
+  }
+  EXPECT_LT(best, std::chrono::milliseconds(100));
+}
+
+TEST(HostLatency, AnEntryWakesALoaderThatHasDozedOff) {
+  const Process loader =
+      start_stbpf(run_say({}, "await=1 count await=2 count await=3 count await=never"));
+  Clock::duration best = std::chrono::hours(1);
+  for (int step = 1; step <= 3; ++step) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(800));
     const auto start = Clock::now();
     write_file(to_string(step), "");
     loader.wait_for_output(to_string(step) + "\n");

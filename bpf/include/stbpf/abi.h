@@ -61,6 +61,12 @@ enum stbpf_flight_state {
 	STBPF_FLIGHT_FROZEN = 2, /* packets go to the ordinary buffers until the history is saved */
 };
 
+/* What the loader asks of every entry. They share a word, so that the usual path makes one test. */
+enum stbpf_wishes {
+	STBPF_WISH_TIME = 1, /* read the clock; this may come during a run */
+	STBPF_WISH_WAKE = 2, /* the loader has dozed off: clear this, and ring the doorbell */
+};
+
 #define STBPF_NO_PROCESS 0xffffffffU
 /* The kernel's PID_MAX_LIMIT. */
 #define STBPF_PID_LIMIT (4 * 1024 * 1024)
@@ -72,8 +78,8 @@ struct stbpf_control {
 	__u64 sequence; /* the last number taken */
 	__u64 apart[15];
 
-	__u32 timed; /* entries read the clock; the loader may switch it on during a run */
-	__u32 held;  /* the command's process, from its fork until its exec */
+	__u32 wishes; /* enum stbpf_wishes */
+	__u32 held;   /* the command's process, from its fork until its exec */
 	__u32 exit_requested;
 	__u32 flight_state;
 	__u64 cpu_changes;	/* goes up as any CPU goes offline or comes online */

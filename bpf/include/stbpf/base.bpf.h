@@ -82,4 +82,17 @@ static __always_inline __u64 stbpf_take_number(__u64 *counter)
 	return last + 1;
 }
 
+/* Wakes the loader. It is apart from the perf buffers, so it works while they are full. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} stbpf_doorbell SEC(".maps") __weak;
+
+static __always_inline void stbpf_ring_doorbell(void)
+{
+	__u64 nothing = 0;
+
+	bpf_ringbuf_output(&stbpf_doorbell, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+}
+
 #endif /* STBPF_BASE_BPF_H */

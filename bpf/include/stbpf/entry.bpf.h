@@ -224,13 +224,30 @@ static __always_inline bool stbpf_name_saved(struct stbpf_lane *lane,
 	return true;
 }
 
-/* Never less than the lane's last time: the clock can step back a little. */
+/* Global, so that the verifier checks it once. */
+__weak __noinline int stbpf_wake_loader(void)
+{
+	if (__sync_fetch_and_and(&stbpf_control.wishes, ~STBPF_WISH_WAKE) & STBPF_WISH_WAKE)
+		stbpf_ring_doorbell();
+	return 0;
+}
+
+/*
+ * Grants the loader's wishes, and gives the time if that is one. It is never less than the lane's
+ * last: the clock can step back a little.
+ */
 static __always_inline __u64 stbpf_entry_time(const struct stbpf_lane *lane)
 {
+	__u32 wishes = STBPF_ONCE(stbpf_control.wishes);
 	__u64 now;
 
-	if (stbpf_likely(!STBPF_ONCE(stbpf_control.timed)))
+	if (stbpf_likely(!wishes))
 		return 0;
+	if (stbpf_unlikely(wishes != STBPF_WISH_TIME)) {
+		stbpf_wake_loader();
+		if (!(STBPF_ONCE(stbpf_control.wishes) & STBPF_WISH_TIME))
+			return 0;
+	}
 	now = bpf_ktime_get_ns();
 	return now > lane->position.time ? now : lane->position.time;
 }

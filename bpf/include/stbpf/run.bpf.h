@@ -44,19 +44,6 @@ STBPF_DECLARE_MODE(STBPF_FORCED_MODE);
 	}                                                   \
 	static __always_inline void name##_body(void *ctx __attribute__((unused)))
 
-/* Wakes the loader. It is apart from the perf buffers, so it works while they are full. */
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 4096);
-} stbpf_doorbell SEC(".maps") __weak;
-
-static __always_inline void stbpf_ring_doorbell(void)
-{
-	__u64 nothing = 0;
-
-	bpf_ringbuf_output(&stbpf_doorbell, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
-}
-
 /* Asks the loader to stop. Probes go on firing until it has, and their entries are delivered. */
 static __always_inline void stbpf_exit(void)
 {

@@ -133,6 +133,12 @@ def loader() -> Section:
             bpftrace,
             at_most(0.2),
         ),
+        Row(
+            "start to exit, straight after another run",
+            MILLISECONDS,
+            StartToExit((program("printf"),), back_to_back=True),
+            bpftrace,
+        ),
         Row("start to exit of syscalls", MILLISECONDS, StartToExit(("syscalls",)), bpftrace),
         *(Row(name, share, trial, target=up_to(0.1)) for name, trial in idle.items()),
     ]

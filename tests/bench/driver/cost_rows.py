@@ -132,7 +132,8 @@ def record_sizes() -> Section:
 
 
 def target_tests() -> Section:
-    load = flood(4 * MILLION)
+    # Eight tests a call would take less time than the noise.
+    load = replace(flood(MILLION // 2), records=128)
     compare = peer("comparing one pid", Libbpf("test"), load)
     return Section(
         "Cost of the target test",

@@ -94,9 +94,15 @@ class StartToExit:
     """`arguments` are stbpf's; with none, it times bpftrace."""
 
     arguments: tuple[str | Path, ...] = ()
+    back_to_back: bool = False
 
     def run(self, lab: Lab) -> Outcome:
         ours: Command = [STBPF, "run", *self.arguments, "--", "/bin/true"]
+        # Just after one tracer has left a tracepoint, the kernel makes the next wait to attach.
+        if self.back_to_back:
+            lab.run(ours)
+        else:
+            time.sleep(0.3)
         return Outcome({"elapsed": lab.run(ours if self.arguments else bpftrace(["/bin/true"]))})
 
 
@@ -116,9 +122,9 @@ class Idle:
         with lab.start(["cat"]) as idler, attached(
             lab, [*self.arguments, "--pid", idler.pid]
         ) as loader:
-            time.sleep(0.2)
+            time.sleep(0.7)
             before, began = cpu_time(loader.pid), time.monotonic_ns()
-            time.sleep(1)
+            time.sleep(2)
             return Outcome(
                 {"share": (cpu_time(loader.pid) - before) / (time.monotonic_ns() - began)}
             )

@@ -150,7 +150,8 @@ class TargetTest:
         if self.naming is Naming.COMMAND:
             Stbpf("target_test", options).trace(lab, load)
         else:
-            self._trace_running(lab, load, [*options.split(), program("target_test")])
+            setting = ["--set", f"records={load.records}"]
+            self._trace_running(lab, load, [*options.split(), program("target_test"), *setting])
         passed = int((lab.scratch / OUTPUT).read_text())
         return Capture(passed if self.is_target else load.made - passed)
 

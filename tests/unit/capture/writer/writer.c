@@ -23,6 +23,7 @@ struct stbpf_control stbpf_control;
 #define stbpf_clear_result() (void)0
 #define stbpf_at_most(value, most) ((value) < (most) ? (value) : (most))
 #define stbpf_assume(pointer) (void)(pointer)
+#define stbpf_ring_doorbell() (void)0
 #define stbpf_mark(mark) 0
 #define STBPF_ONCE(object) (*(model_step(), &(object)))
 #define stbpf_store_release(object, value) (model_step(), (object) = (value), model_step())
