@@ -79,6 +79,7 @@ static struct stbpf_task_key stbpf_key_of(const struct task_struct *task)
 	return (struct stbpf_task_key){.id = task ? task->pid : 0};
 }
 
+#pragma GCC diagnostic ignored "-Wunknown-pragmas" /* clang's unroll */
 #include <stbpf/write.bpf.h>
 
 void write_entry(__u64 task_id, const __u8 *bytes, __u64 size)
