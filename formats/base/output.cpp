@@ -39,8 +39,13 @@ bool Output::is_terminal() const {
 void Output::flush() {
   const std::string_view pending(buffer_.get(), cursor_ - buffer_.get());
   cursor_ = buffer_.get();
-  written_ += pending.size();
-  write_all(file_.get(), as_bytes(pending), name_);
+  write_out(pending);
+}
+
+void Output::write_out(std::string_view text) {
+  written_ += text.size();
+  write_all(file_.get(), as_bytes(text), name_);
+  behind_.wrote(file_.get(), text.size());
 }
 
 void Output::append_past_limit(std::string_view text) {
@@ -49,8 +54,7 @@ void Output::append_past_limit(std::string_view text) {
     cursor_ = std::copy(text.begin(), text.end(), cursor_);
     return;
   }
-  written_ += text.size();
-  write_all(file_.get(), as_bytes(text), name_);
+  write_out(text);
 }
 
 void Output::finish() {

@@ -6,6 +6,7 @@
 
 #include "formats/base/bytes.h"
 #include "formats/base/file.h"
+#include "formats/base/write_behind.h"
 
 namespace stbpf {
 
@@ -55,6 +56,7 @@ class Output {
 
  private:
   void append_past_limit(std::string_view text);
+  void write_out(std::string_view text);
 
   Descriptor file_;
   std::string name_;
@@ -62,6 +64,7 @@ class Output {
   char* cursor_;
   char* limit_;
   uint64_t written_ = 0;
+  WriteBehind behind_;
 };
 
 }  // namespace stbpf

@@ -96,6 +96,9 @@ void PacketFilesWriter::add(const Packet& packet, uint64_t serial) {
 void PacketFilesWriter::write_out() {
   for (File* file : std::exchange(waiting_, {})) {
     write_parts(file->descriptor.get(), file->waiting, file->path);
+    for (const iovec& part : file->waiting) {
+      file->behind.wrote(file->descriptor.get(), part.iov_len);
+    }
     file->waiting.clear();
   }
   written_ += std::exchange(gathered_, 0);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "formats/base/file.h"
+#include "formats/base/write_behind.h"
 #include "formats/trace/directory.h"
 #include "formats/trace/stored_packet.h"
 
@@ -37,6 +38,7 @@ class PacketFilesWriter {
     std::string path;
     std::vector<iovec> waiting;  // parts of buffer_
     FileTotals totals{};
+    WriteBehind behind{};
   };
 
   File& file_of(uint32_t cpu);

@@ -56,6 +56,7 @@ std::optional<uint64_t> SpillFile::put(Bytes block) {
     }
     lseek(file_.get(), static_cast<off_t>(slot * block_size_), SEEK_SET);
     write_all(file_.get(), block, kName);
+    behind_.wrote(file_.get(), block.size());
   } catch (const Error& error) {
     if (!std::exchange(told_, true)) {
       tell(std::string(error.what()) +

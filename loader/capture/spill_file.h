@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "formats/base/file.h"
+#include "formats/base/write_behind.h"
 
 namespace stbpf {
 
@@ -27,6 +28,7 @@ class SpillFile {
   std::optional<Path> directory_;
   size_t block_size_;
   Descriptor file_;
+  WriteBehind behind_;
   uint64_t slots_ = 0;
   std::vector<uint64_t> free_slots_;
   bool told_ = false;
