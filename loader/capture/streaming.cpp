@@ -8,6 +8,7 @@
 
 #include "formats/base/diagnostics.h"
 #include "formats/base/kernel_time.h"
+#include "formats/base/scope_exit.h"
 #include "loader/capture/collector.h"
 #include "loader/capture/spool.h"
 
@@ -62,7 +63,7 @@ class OutputThread {
 
  private:
   void pour(const Destination& destination) {
-    const std::shared_ptr<void> announce(nullptr, [&](void*) { eventfd_write(done(), 1); });
+    const ScopeExit announce([&] { eventfd_write(done(), 1); });
     spool_.pour_into(destination.sink);
     destination.before_finish(shortfalls_);
     destination.sink.finish();

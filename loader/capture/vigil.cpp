@@ -12,6 +12,7 @@
 
 #include "formats/base/diagnostics.h"
 #include "formats/base/kernel_time.h"
+#include "formats/base/scope_exit.h"
 
 namespace stbpf {
 namespace {
@@ -126,7 +127,7 @@ void Vigil::keep_up(const std::function<void()>& round, const std::function<void
     }
   });
   {
-    const std::shared_ptr<void> announce(nullptr, [&](void*) { eventfd_write(done.get(), 1); });
+    const ScopeExit announce([&] { eventfd_write(done.get(), 1); });
     work();
   }
   rounds.get();

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <memory>
 #include <set>
 
 #include "formats/base/clock.h"
 #include "formats/base/error.h"
+#include "formats/base/scope_exit.h"
 #include "formats/base/text.h"
 #include "loader/kernel/cpus.h"
 #include "loader/kernel/perf_ring.h"
@@ -32,9 +32,9 @@ bool write_line(const Descriptor& file, const std::string& line) {
 }
 
 // Another stbpf must not remove a definition between its making and its first use.
-std::shared_ptr<void> lock(const Descriptor& file) {
+auto lock(const Descriptor& file) {
   flock(file.get(), LOCK_EX);
-  return {nullptr, [fd = file.get()](void*) { flock(fd, LOCK_UN); }};
+  return ScopeExit([fd = file.get()] { flock(fd, LOCK_UN); });
 }
 
 // It is never enabled: that it exists is enough for the breakpoint, and so for the program.

@@ -4,9 +4,9 @@
 #include <sys/syscall.h>
 
 #include <cstdlib>
-#include <memory>
 
 #include "formats/base/error.h"
+#include "formats/base/scope_exit.h"
 
 namespace stbpf {
 namespace {
@@ -65,7 +65,7 @@ bool UserProbes::attach(bpf_program* program, std::string_view kind, const std::
   if (!processes_.empty()) {
     redirection = scoped_ ? &*scoped_ : &scoped_.emplace(processes_);
   }
-  const std::shared_ptr<void> restore(nullptr, [](void*) { redirection = nullptr; });
+  const ScopeExit restore([] { redirection = nullptr; });
   std::string file = target;
   if (kind == "usdt") {
     const std::string name = take_last_part(file, "FILE:PROVIDER:NAME");
