@@ -53,14 +53,6 @@ void check_destination(Format format, const std::optional<Path>& path, bool forc
 
 }  // namespace
 
-std::optional<Format> find_format(std::string_view name) {
-  const auto* found = std::ranges::find(kFormatNames, name);
-  if (found == kFormatNames.end()) {
-    return std::nullopt;
-  }
-  return static_cast<Format>(found - kFormatNames.begin());
-}
-
 Format implied_format(const std::optional<Path>& path) {
   std::string ending = path ? path->extension().string() : "";
   std::ranges::transform(ending, ending.begin(), [](unsigned char c) { return std::tolower(c); });

@@ -15,7 +15,6 @@ inline constexpr std::array<std::string_view, 8> kFormatNames = {
 inline std::string_view format_name(Format format) {
   return kFormatNames.at(static_cast<size_t>(format));
 }
-std::optional<Format> find_format(std::string_view name);
 
 // The format to use if none was asked for: by the endings .svg, .folded and .pprof, or else text.
 Format implied_format(const std::optional<Path>& path);
