@@ -43,7 +43,7 @@ test("a loss is marked", async () => {
   assert.deepEqual([loss.ts, loss.args], [65, { count: 12, cause: "buffer_full", cpu: 1 }]);
 });
 
-// DevTools draws no counters; Perfetto's UI and chrome://tracing do.
+// DevTools draws no counters, so this one is checked in the file itself.
 test("a counter is a counter event", () => {
   const { traceEvents } = JSON.parse(fs.readFileSync("samples/timeline.chrome"));
   const counters = traceEvents.filter((event) => event.ph === "C");
