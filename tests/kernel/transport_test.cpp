@@ -183,8 +183,10 @@ Result say_to_stalled_reader(const std::string& options, const std::string& step
 
 TEST(Pipes, AStalledReaderLosesNothingAndCostsNoMemory) {
   const uint64_t made = 6000;  // 180 MB
+  // An emulated loader cannot even copy at the host's pace.
+  const std::string pace = " pace=" + to_string(scaled(4));
   const Result result = say_to_stalled_reader(
-      "--buffer-size 16M", "nth-cpu=0 width=30000 pace=4 count=" + to_string(made));
+      "--buffer-size 16M", "nth-cpu=0 width=30000" + pace + " count=" + to_string(made));
   EXPECT_EQ(contents("status"), "0\n") << result.err;
   EXPECT_TRUE(counts(result.out, 1, made));
   EXPECT_LT(result.peak_memory, memory_bound());
