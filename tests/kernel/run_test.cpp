@@ -1,4 +1,5 @@
 // How a run starts and ends, what it attaches, and which tasks it traces.
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -129,8 +130,8 @@ TEST(Output, TheCommandsOwnGoesToStandardErrorOnlyWhenTheTraceNeedsStandardOutpu
 TEST(Output, NamingAStandardStreamKeepsWhatIsInIt) {
   for (const std::string name : {"-", "/dev/stdout"}) {
     write_file("log", "earlier\n");
-    run_shell("\"$STBPF\" run '" + program("say") + "' -o " + name + " --stats " + name + " -- '" +
-              workload("talk") + "' count >>log");
+    run_shell(fmt::format("\"$STBPF\" run '{0}' -o {1} --stats {1} -- '{2}' count >>log",
+                          program("say"), name, workload("talk")));
     EXPECT_THAT(contents("log"), testing::StartsWith("earlier\n1\n{\n  \"entries\": 1,"));
   }
 }
