@@ -74,12 +74,15 @@ void SpillFile::read(uint64_t slot, std::span<uint8_t> into) const {
   }
 }
 
-void SpillFile::free(uint64_t slot) {
+Descriptor SpillFile::free(uint64_t slot) {
   free_slots_.push_back(slot);
-  if (free_slots_.size() == slots_ && ftruncate(file_.get(), 0) == 0) {
-    free_slots_.clear();
-    slots_ = 0;
+  if (free_slots_.size() != slots_) {
+    return {};
   }
+  free_slots_.clear();
+  slots_ = 0;
+  behind_ = {};
+  return std::move(file_);
 }
 
 }  // namespace stbpf

@@ -18,7 +18,9 @@ class SpillFile {
   std::optional<uint64_t> put(Bytes block);
   // Unlike the other calls, it may run at the same time as they do.
   void read(uint64_t slot, std::span<uint8_t> into) const;
-  void free(uint64_t slot);
+  // Gives up the file with its last slot. Closing that can wait for the disk, so do it where it
+  // does not hold up put().
+  Descriptor free(uint64_t slot);
 
   uint64_t bytes_used() const { return (slots_ - free_slots_.size()) * block_size_; }
 

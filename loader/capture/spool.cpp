@@ -100,7 +100,8 @@ std::optional<Spool::Block> Spool::take(bool wait) {
   block.memory = pool_->take();
   spill_.read(block.slot, {block.memory.get(), block.size});
   lock.lock();
-  spill_.free(block.slot);
+  const Descriptor emptied = spill_.free(block.slot);
+  lock.unlock();
   return block;
 }
 

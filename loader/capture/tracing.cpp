@@ -28,6 +28,10 @@ uint64_t default_buffer_size(const Programs& programs, const CaptureOptions& opt
   if (options.flight) {
     return 16 * kMiB;  // they work only while a snapshot is saved
   }
+  // A flood to disk now and then outruns a smaller buffer.
+  if (programs.schema().mode == Mode::raw) {
+    return 128 * kMiB;
+  }
   // A task that reads the page cache fills a buffer with chunks within one time slice.
   const bool has_chunks =
       std::ranges::count(programs.schema().events, "stbpf_chunk", &Event::name) != 0;
