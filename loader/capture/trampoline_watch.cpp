@@ -1,6 +1,5 @@
 #include "loader/capture/trampoline_watch.h"
 
-#include <fmt/format.h>
 #include <sys/epoll.h>
 
 #include "formats/base/text.h"
@@ -19,7 +18,9 @@ TrampolineWatch::TrampolineWatch(std::set<uint64_t> trampolines)
 
 void TrampolineWatch::read() {
   constexpr std::string_view kPrefix = "bpf_trampoline_";
-  for (const SideBand::Record& record : side_band_.drain(kernel_time()).records) {
+  const SideBand::Batch batch = side_band_.drain(kernel_time());
+  has_gap_ |= batch.lost_since && !trampolines_.empty();
+  for (const SideBand::Record& record : batch.records) {
     if (record.header.type != PERF_RECORD_KSYMBOL) {
       continue;
     }
@@ -37,11 +38,14 @@ void TrampolineWatch::finish() {
 }
 
 void TrampolineWatch::add_notices(Shortfalls& shortfalls) const {
+  const std::string cause =
+      replaced_ != 0 ? "another tool attached to or left a function that has an fexit probe, " +
+                           format_count(replaced_, "time", "times")
+                     : "for a time, stbpf could not see whether another tool attached to or left a "
+                       "function that has an fexit probe";
   shortfalls.add(
-      {"dropped_returns", replaced_,
-       fmt::format("another tool attached to or left a function that has an fexit probe, {}. "
-                   "This kernel does not show the returns of the calls that were then in progress",
-                   format_count(replaced_, "time", "times")),
+      {"dropped_returns", std::max<uint64_t>(replaced_, has_gap_ ? 1 : 0),
+       cause + ". This kernel does not show the returns of the calls that were then in progress",
        true});
 }
 

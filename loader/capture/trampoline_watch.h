@@ -28,6 +28,7 @@ class TrampolineWatch {
   Descriptor poller_;
   SideBand side_band_;
   uint64_t replaced_ = 0;
+  bool has_gap_ = false;  // some replacements may have gone unseen
 };
 
 }  // namespace stbpf

@@ -1,10 +1,12 @@
 // opens, tcp and payload, which run from the exits of their own calls where the kernel lets them.
 #include <bpf/bpf.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <filesystem>
 
+#include "loader/system/trials.h"
 #include "tests/kernel/fixture/new_kernels.h"
 #include "tests/kernel/fixture/system.h"
 #include "tests/kernel/programs_fixture.h"
@@ -75,15 +77,23 @@ TEST(CallExits, ACallIsSeenThoughAnotherRunComesAndGoesMeanwhile) {
   EXPECT_EQ(contents("out"), "abc");
 }
 
+// A line on its input ends the sleep.
+Process start_on_a_sleeper(const Arguments& event) {
+  return start_stbpf(event + Arguments{"-o", "out", "--", "sh", "-c",
+                                       "sleep 1000 & echo $! >pid; read line; kill $!; wait"});
+}
+
+bool sleeper_falls_asleep() {
+  return eventually(
+      [] { return run_shell("grep -q nanosleep /proc/$(cat pid)/stack").status == 0; });
+}
+
 // With both probes of a function, and with the second alone.
 TEST(GuestCallExits, AKernelFunctionsReturnIsSeenOrSaidToBeMissing) {
   for (const std::string fields : {"duration", "result"}) {
     const Arguments event{"run", "-e", "kernel:hrtimer_nanosleep", "--show", fields};
-    const Process loader =
-        start_stbpf(event + Arguments{"-o", "out", "--", "sh", "-c",
-                                      "sleep 1000 & echo $! >pid; read line; kill $!; wait"});
-    ASSERT_TRUE(eventually(
-        [&] { return run_shell("grep -q nanosleep /proc/$(cat pid)/stack").status == 0; }));
+    const Process loader = start_on_a_sleeper(event);
+    ASSERT_TRUE(sleeper_falls_asleep());
     EXPECT_TRUE(exited(run_stbpf(event + Arguments{"--", "true"}), 0));
     loader.send("\n");
     const Result result = loader.wait();
@@ -93,6 +103,30 @@ TEST(GuestCallExits, AKernelFunctionsReturnIsSeenOrSaidToBeMissing) {
     std::filesystem::remove("out");
     std::filesystem::remove("pid");
   }
+}
+
+// The kernel announces each in this CPU's buffer, which is then too full for what follows.
+void load_many_programs_and_stay() {
+  cpu_set_t here{};
+  CPU_SET(sched_getcpu(), &here);
+  sched_setaffinity(0, sizeof here, &here);
+  for (int loaded = 0; loaded < 1500; ++loaded) {
+    close(bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "flood", "GPL", kEmptyProgram.data(),
+                        kEmptyProgram.size(), nullptr));
+  }
+}
+
+TEST(GuestCallExits, AFloodOfOtherProgramsDoesNotHideThatAReturnIsMissing) {
+  const Arguments event{"run", "-e", "kernel:hrtimer_nanosleep", "--show", "result"};
+  const Process loader = start_on_a_sleeper(event);
+  ASSERT_TRUE(sleeper_falls_asleep());
+  loader.pause();
+  EXPECT_TRUE(exited(
+      run_stbpf(event + Arguments{"--", "true"}, {.prepare = load_many_programs_and_stay}), 0));
+  loader.resume();
+  loader.send("\n");
+  const Result result = loader.wait();
+  EXPECT_TRUE(exited(result, contents("out").empty() ? 3 : 0));
 }
 
 TEST(CallExits, AWriteThatASeccompSupervisorAnswersIsSeen) {
