@@ -41,7 +41,13 @@ size_t frames_through_lazy_binder(const Json& stack) {
   };
   const auto first = std::ranges::find_if(frames, in_linker);
   const auto caller = std::find_if_not(first, frames.end(), in_linker);
-  return kIsArm64 && caller != frames.end() ? caller - frames.begin() + 1 : 0;
+  if (!kIsArm64 || caller == frames.end()) {
+    return 0;
+  }
+  // The linker exports the functions that others call by name, so a stripped one names those.
+  const std::string entered = (*std::prev(caller))["symbol"].dump();
+  const bool may_be_binder = entered == "null" || entered == R"("_dl_runtime_resolve")";
+  return may_be_binder ? caller - frames.begin() + 1 : 0;
 }
 
 TEST_P(EveryFrame, IsTheOneThatLibdwFinds) {
