@@ -124,6 +124,10 @@ std::string format_duration(Duration duration) {
   return fmt::format("{}{}", scaled, kNames[unit]);
 }
 
+std::string format_seconds(uint64_t nanoseconds) {
+  return fmt::format("{}.{:09}s", nanoseconds / std::nano::den, nanoseconds % std::nano::den);
+}
+
 std::string format_count(uint64_t count, std::string_view one, std::string_view many) {
   return fmt::format("{} {}", fmt::group_digits(count), count == 1 ? one : many);
 }

@@ -25,6 +25,9 @@ std::string format_size(uint64_t bytes);
 // "250ms", "90s": exact, in the largest unit that allows it.
 std::string format_duration(Duration duration);
 
+// "1.250000000s".
+std::string format_seconds(uint64_t nanoseconds);
+
 // "1 entry", "12,345 entries".
 std::string format_count(uint64_t count, std::string_view one, std::string_view many);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "formats/base/units.h"
 #include "formats/store/history_notices.h"
 #include "formats/wire/trim.h"
 
@@ -30,8 +31,7 @@ std::optional<Notice> PieceStart::notice(const Metadata& metadata) const {
   }
   const uint64_t since = newest_before_.time + 1 - metadata.start.monotonic_ns;
   const std::string whole_from =
-      metadata.timed ? fmt::format("{}.{:09}s", since / 1'000'000'000, since % 1'000'000'000)
-                     : fmt::format("entry {}", newest_before_.sequence + 1);
+      metadata.timed ? format_seconds(since) : fmt::format("entry {}", newest_before_.sequence + 1);
   return Notice{kUnevenHistory, 1,
                 fmt::format("piece {} lacks some CPUs' entries before {}, which went "
                             "to an earlier piece",

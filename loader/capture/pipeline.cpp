@@ -110,8 +110,8 @@ std::optional<std::string> Pipeline::unevenness() const {
     return std::nullopt;
   }
   const uint64_t since = *gaps_end + 1 - session_.clock.start().monotonic_ns;
-  return fmt::format("its oldest part lacks the busiest CPUs, and --since {}.{:09}s skips that",
-                     since / 1'000'000'000, since % 1'000'000'000);
+  return fmt::format("its oldest part lacks the busiest CPUs, and --since {} skips that",
+                     format_seconds(since));
 }
 
 void Pipeline::add_stored_notices(Shortfalls& shortfalls) const {

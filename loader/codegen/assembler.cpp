@@ -50,7 +50,7 @@ void Assembler::set(Reg to, uint64_t value) {
     apply(BPF_MOV, to, low);
     return;
   }
-  add(BPF_LD | BPF_IMM | BPF_DW, to, Reg::r0, 0, low);
+  add(kLoad64, to, Reg::r0, 0, low);
   add(0, Reg::r0, Reg::r0, 0, static_cast<int32_t>(value >> 32));
 }
 

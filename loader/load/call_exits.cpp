@@ -8,7 +8,8 @@
 
 #include "bpf/loader/calls_in_progress.h"
 #include "loader/attach/trampolines.h"
-#include "loader/embedded/embedded.h"
+#include "loader/load/iterators.h"
+#include "loader/load/own_objects.h"
 #include "loader/load/private_stacks.h"
 #include "loader/object/event_types.h"
 #include "loader/system/rights.h"
@@ -17,7 +18,6 @@
 namespace stbpf {
 namespace {
 
-constexpr uint8_t kLoad64 = BPF_LD | BPF_IMM | BPF_DW;
 constexpr uint32_t kOnlySlot = 0;
 constexpr int kLooks = 8;
 constexpr useconds_t kTimeBetweenLooks = 500;
@@ -26,10 +26,7 @@ constexpr useconds_t kTimeBetweenLooks = 500;
 class CallsInProgress {
  public:
   CallsInProgress(const SharedMaps& maps, const stbpf_config& config)
-      : object_("stbpf's own BPF programs",
-                as_bytes(embedded_files("loader/").at("calls_in_progress")), maps, {}) {
-    bpf_map__set_initial_value(bpf_object__find_map_by_name(object_.get(), STBPF_CONFIG_SECTION),
-                               &config, sizeof config);
+      : object_(open_own_object("calls_in_progress", maps, {}, &config)) {
     object_.load();
     link_.reset(bpf_program__attach_iter(object_.program("list_calls"), nullptr));
   }
@@ -46,14 +43,10 @@ class CallsInProgress {
 
  private:
   std::set<uint64_t> look(const CallList& calls) const {
-    const Descriptor listing(link_ ? bpf_iter_create(bpf_link__fd(link_.get())) : -1);
     std::set<uint64_t> found;
-    stbpf_call_in_progress call{};
-    for (ssize_t size = 0; (size = read(listing.get(), &call, sizeof call)) != 0;) {
-      if (size < 0 && errno != EAGAIN && errno != EINTR) {
-        throw kernel_error("cannot list the calls in progress");
-      }
-      if (size > 0 && calls.contains(call.name)) {
+    for (const stbpf_call_in_progress& call :
+         list_with_iterator<stbpf_call_in_progress>(link_.get(), "list the calls in progress")) {
+      if (calls.contains(call.name)) {
         found.insert(uint64_t{call.tid} << 32 | call.name);
       }
     }

@@ -9,7 +9,8 @@
 
 #include "bpf/loader/cgroup_paths.h"
 #include "bpf/loader/hooks.h"
-#include "loader/embedded/embedded.h"
+#include "loader/load/iterators.h"
+#include "loader/load/own_objects.h"
 #include "loader/system/processes.h"
 #include "loader/system/rights.h"
 
@@ -47,9 +48,7 @@ std::vector<stbpf_cgroup_step> steps_to(Path directory) {
 }  // namespace
 
 Hooks::Hooks(const SharedMaps& maps, Follow follow, const std::optional<Path>& btf)
-    : maps_(maps),
-      object_("stbpf's own BPF programs", as_bytes(embedded_files("loader/").at("hooks")), maps,
-              btf) {
+    : maps_(maps), object_(open_own_object("hooks", maps, btf)) {
   const uint32_t pid_namespace = own_pid_namespace();
   bpf_program__set_autoload(
       object_.program("list_processes"),
@@ -148,14 +147,10 @@ std::map<pid_t, uint32_t> Hooks::root_namespace_ids() const {
                 "Run stbpf outside the namespace, or name the target with --cgroup.");
   }
   const Libbpf<bpf_link> link(bpf_program__attach_iter(object_.program("list_processes"), nullptr));
-  const Descriptor listing(link ? bpf_iter_create(bpf_link__fd(link.get())) : -1);
-  if (!listing) {
-    throw kernel_error("cannot list processes");
-  }
   std::map<pid_t, uint32_t> ids;
-  for (std::array<uint32_t, 2> pair{};
-       read(listing.get(), pair.data(), sizeof pair) == sizeof pair;) {
-    ids.emplace(pair[0], pair[1]);
+  for (const auto [own, root] :
+       list_with_iterator<std::array<uint32_t, 2>>(link.get(), "list processes")) {
+    ids.emplace(own, root);
   }
   return ids;
 }

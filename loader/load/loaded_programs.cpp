@@ -6,9 +6,9 @@
 
 #include "formats/base/nearest.h"
 #include "formats/base/text.h"
-#include "loader/embedded/embedded.h"
 #include "loader/load/adjusting.h"
 #include "loader/load/linking.h"
+#include "loader/load/own_objects.h"
 #include "loader/load/rejection.h"
 #include "loader/load/thread_visits.h"
 #include "loader/object/sites.h"
@@ -75,7 +75,7 @@ LoadedPrograms::LoadedPrograms(Programs& programs, const SharedMaps& maps,
                                const stbpf_config& config, const LoadOptions& options,
                                const EventPoints& events)
     : maps_(maps), config_(config) {
-  for (LoadOptions tried = options; !try_to_load(programs, config, tried, events);) {
+  for (LoadOptions tried = options; !try_to_load(programs, tried, events);) {
     points_.clear();
     support_ = {};
     follower_.reset();
@@ -86,15 +86,15 @@ LoadedPrograms::LoadedPrograms(Programs& programs, const SharedMaps& maps,
 }
 
 // False if it has changed `options` for another try.
-bool LoadedPrograms::try_to_load(Programs& programs, const stbpf_config& config,
-                                 LoadOptions& options, const EventPoints& events) {
+bool LoadedPrograms::try_to_load(Programs& programs, LoadOptions& options,
+                                 const EventPoints& events) {
   for (ObjectFile& object : programs.objects()) {
-    configure(object, config);
+    configure(object, config_);
     const Bytes image = images_.emplace_back(linked_image(object, options));
     call_lists_.push_back(listed_calls(object));
     const LoadedObject& opened = objects_.emplace_back(object.name(), image, maps_, options.btf);
     adjust(opened, object.adjustments());
-    if (config.kernel_has_btf == 0) {
+    if (config_.kernel_has_btf == 0) {
       disable_visits(opened);
     }
     support_.returns.freedoms[opened.get()] = site_freedom(object);
@@ -109,7 +109,7 @@ bool LoadedPrograms::try_to_load(Programs& programs, const stbpf_config& config,
   add_declared_points(programs);
   add_event_points(events);
   std::ranges::for_each(points_, [](const AttachPoint& point) { prepare_to_load(point); });
-  support_user_probes(config, options);
+  support_user_probes(options);
   for (size_t index = 0; index < objects_.size(); ++index) {
     prepare_to_load(objects_[index].get(), support_.uses_multi);
     keep_awake(objects_[index], programs.objects()[index].adjustments());
@@ -127,7 +127,7 @@ bool LoadedPrograms::try_to_load(Programs& programs, const stbpf_config& config,
   return true;
 }
 
-void LoadedPrograms::support_user_probes(const stbpf_config& config, const LoadOptions& options) {
+void LoadedPrograms::support_user_probes(const LoadOptions& options) {
   if (std::ranges::none_of(points_, is_user_probe, &AttachPoint::kind)) {
     return;
   }
@@ -136,16 +136,13 @@ void LoadedPrograms::support_user_probes(const stbpf_config& config, const LoadO
                                              [this](const LoadedObject& each) {
                                                return &each != events_ && has_program_array(each);
                                              }) &&
-                        should_use_uprobe_multi(config.all_tasks == 0);
+                        should_use_uprobe_multi(config_.all_tasks == 0);
   support_.returns.allows_kernel_probe = options.fast_returns;
   LoadedObject& follower =
-      follower_.emplace("stbpf's own BPF programs",
-                        as_bytes(embedded_files("loader/").at("follower")), maps_, options.btf);
+      follower_.emplace(open_own_object("follower", maps_, options.btf, &config_));
   support_.follower = follower.get();
-  bpf_map__set_initial_value(bpf_object__find_map_by_name(follower.get(), STBPF_CONFIG_SECTION),
-                             &config, sizeof config);
   bpf_program__set_autoload(follower.program("witness"), support_.uses_multi);
-  bpf_program__set_autoload(follower.program("at_gate"), config.kernel_has_btf != 0);
+  bpf_program__set_autoload(follower.program("at_gate"), config_.kernel_has_btf != 0);
   prepare_to_load(follower.get(), support_.uses_multi);
   try {
     follower.load();

@@ -43,15 +43,14 @@ class LoadedPrograms {
   uint64_t missed_runs() const;
 
  private:
-  bool try_to_load(Programs& programs, const stbpf_config& config, LoadOptions& options,
-                   const EventPoints& events);
+  bool try_to_load(Programs& programs, LoadOptions& options, const EventPoints& events);
   void add_event_points(const EventPoints& events);
   void add_point(AttachPoint point);
   void add_given_point(Programs& programs, std::string_view attachment);
   void add_declared_points(Programs& programs);
   uint64_t missed_by_switched() const;
   size_t index_of(const AttachPoint& point) const;
-  void support_user_probes(const stbpf_config& config, const LoadOptions& options);
+  void support_user_probes(const LoadOptions& options);
 
   const SharedMaps& maps_;
   stbpf_config config_;

@@ -2,11 +2,11 @@
 
 #include <bpf/bpf.h>
 #include <sys/timerfd.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
+#include "loader/load/iterators.h"
 #include "loader/system/kernel_time.h"
 #include "loader/system/rights.h"
 
@@ -20,20 +20,6 @@ constexpr uint64_t kSecond = 1'000'000'000;
 constexpr uint64_t kWatchInterval = kSecond / 4;
 // A visit goes through every thread of the machine. Where they are many, visits come less often.
 constexpr uint64_t kRestPerWork = 50;
-
-void iterate(const bpf_link* pass) {
-  const Descriptor iterator(bpf_iter_create(bpf_link__fd(pass)));
-  if (iterator.get() < 0) {
-    throw kernel_error("cannot visit the targets' threads");
-  }
-  // The visits write nothing here, so one read makes them all. It pauses after a million.
-  std::array<char, 64> unused{};
-  for (ssize_t got = 0; (got = read(iterator.get(), unused.data(), unused.size())) != 0;) {
-    if (got < 0 && errno != EAGAIN && errno != EINTR) {
-      throw kernel_error("cannot visit the targets' threads");
-    }
-  }
-}
 
 }  // namespace
 
@@ -83,7 +69,7 @@ void ThreadVisits::visit(stbpf_moment moment) {
     stbpf_visit state{moment, 0};
     bpf_map_update_elem(visitor.map, &first, &state, BPF_ANY);
     for (const Libbpf<bpf_link>& pass : visitor.passes) {
-      iterate(pass.get());
+      run_iterator(pass.get(), "visit the targets' threads");
     }
     bpf_map_lookup_elem(visitor.map, &first, &state);
     visitor.wanted = state.wanted;

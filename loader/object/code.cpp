@@ -5,12 +5,12 @@
 #include <map>
 
 #include "bpf/programs/common/call_capture.h"
+#include "loader/system/trials.h"
 
 namespace stbpf {
 namespace {
 
 constexpr size_t kStep = sizeof(bpf_insn);
-constexpr uint8_t kLoad64 = BPF_LD | BPF_IMM | BPF_DW;
 
 // A section and an offset in it.
 using Place = std::pair<uint32_t, uint64_t>;
