@@ -10,17 +10,24 @@ namespace stbpf {
 
 void PieceStart::begin_piece() {
   newest_before_ = newest_;
+  newest_by_clock_before_ = newest_by_clock_;
   has_holes_ = false;
 }
 
 void PieceStart::add(const Packet& packet) {
   const PacketHeader& header = packet.header;
-  if (packet.is_loss() || header.order == STBPF_ORDER_PER_CPU) {
+  if (packet.is_loss() || packet.is_beacon() || header.order == STBPF_ORDER_PER_CPU) {
     return;
   }
   const Position first = first_position(packet);
-  has_holes_ |= header.order == STBPF_ORDER_CLOCK ? first.time < newest_before_.time
-                                                  : first.sequence < newest_before_.sequence;
+  if (header.order == STBPF_ORDER_CLOCK) {
+    has_holes_ |= first.time < newest_before_.time;
+    newest_by_clock_ = std::max<uint64_t>(newest_by_clock_, header.end.time);
+  } else {
+    has_holes_ |=
+        first.sequence < newest_before_.sequence ||
+        ((header.flags & STBPF_PACKET_TIMED) != 0 && first.time < newest_by_clock_before_);
+  }
   newest_.sequence = std::max(newest_.sequence, header.end.sequence);
   newest_.time = std::max(newest_.time, header.end.time);
 }

@@ -19,6 +19,9 @@ class PieceStart {
  private:
   Position newest_{};
   Position newest_before_{};  // in the earlier pieces
+  // The same times for the packets that only the clock orders, as a channel's are in any trace.
+  uint64_t newest_by_clock_ = 0;
+  uint64_t newest_by_clock_before_ = 0;
   bool has_holes_ = false;
 };
 

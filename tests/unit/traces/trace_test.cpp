@@ -7,6 +7,7 @@
 
 #include "formats/merge/merger.h"
 #include "formats/output/raw/dump_writer.h"
+#include "formats/store/piece_start.h"
 #include "formats/wire/packet_builder.h"
 #include "tests/unit/traces/sample.h"
 
@@ -285,6 +286,20 @@ TEST_F(Rotation, SaysFromWhenTheFirstPieceReadHasEveryEntry) {
     }
   }
   EXPECT_GT(uneven, 0);
+}
+
+TEST(PieceStarts, AChannelsPacketLeavesHolesAmongNumberedEntries) {
+  const Sample numbered{.entries = 20, .cpus = 1, .entries_per_round = 10};
+  const std::vector<Packet> kernel = numbered.packets();
+  for (const uint64_t channel_until : {10, 15}) {
+    const Sample channel{.entries = channel_until, .cpus = 1, .order = STBPF_ORDER_CLOCK};
+    PieceStart start;
+    start.add(kernel.at(0));
+    start.add(channel.packets().at(0));
+    start.begin_piece();
+    start.add(kernel.at(1));
+    EXPECT_EQ(start.notice(numbered.metadata()).has_value(), channel_until > 10);
+  }
 }
 
 TEST_F(Rotation, AMissingPieceInTheMiddleIsALoss) {
