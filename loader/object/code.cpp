@@ -123,29 +123,33 @@ std::optional<int64_t> jump_distance(const bpf_insn& instruction) {
 }
 
 Code::Code(const ElfImage& elf) : functions_(Scanner(elf).scan()), reach_(functions_.size()) {
-  trace_calls(elf.section(ONLY_CALLS_SECTION) != nullptr);
+  const auto on_return = std::ranges::find(functions_, "raw_tp/sys_exit", &Function::section);
+  const bool lists_calls =
+      elf.section(ONLY_CALLS_SECTION) != nullptr && on_return != functions_.end();
+  for (size_t index = 0; index < functions_.size(); ++index) {
+    if (functions_[index].is_probe()) {
+      // In a program that lists its calls, a dormant probe only stands in for that one.
+      const bool stands_in = lists_calls && functions_[index].is_dormant();
+      trace_calls(index, stands_in ? on_return - functions_.begin() : index);
+    }
+  }
 }
 
-// In a program that lists its calls, a dormant probe only stands in for another.
-void Code::trace_calls(bool lists_calls) {
-  for (size_t probe = 0; probe < functions_.size(); ++probe) {
-    if (!functions_[probe].is_probe() || (lists_calls && functions_[probe].is_dormant())) {
+// Whatever `start` reaches, `probe` does.
+void Code::trace_calls(size_t start, size_t probe) {
+  const bool attached = !functions_[probe].runs_once();
+  for (std::vector<size_t> pending{start}; !pending.empty();) {
+    const size_t function = pending.back();
+    pending.pop_back();
+    Reach& reach = reach_[function];
+    const bool shared = reach.probe.value_or(probe) != probe;
+    // A function's reach changes three times at most, which keeps this linear.
+    if (reach.probe && (reach.shared || !shared) && (reach.attached || !attached)) {
       continue;
     }
-    const bool attached = !functions_[probe].runs_once();
-    for (std::vector<size_t> pending{probe}; !pending.empty();) {
-      const size_t function = pending.back();
-      pending.pop_back();
-      Reach& reach = reach_[function];
-      const bool shared = reach.probe.value_or(probe) != probe;
-      // A function's reach changes three times at most, which keeps this linear.
-      if (reach.probe && (reach.shared || !shared) && (reach.attached || !attached)) {
-        continue;
-      }
-      reach = {reach.probe.value_or(probe), reach.shared || shared, reach.attached || attached};
-      for (const auto& [instruction, callee] : functions_[function].callees) {
-        pending.push_back(callee);
-      }
+    reach = {reach.probe.value_or(probe), reach.shared || shared, reach.attached || attached};
+    for (const auto& [instruction, callee] : functions_[function].callees) {
+      pending.push_back(callee);
     }
   }
 }

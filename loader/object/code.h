@@ -98,7 +98,7 @@ class Code {
     bool attached = false;  // one of them is neither begin nor end
   };
 
-  void trace_calls(bool lists_calls);
+  void trace_calls(size_t start, size_t probe);
   bool reaches(const auto& holds) const;
 
   std::vector<Function> functions_;

@@ -138,6 +138,7 @@ TEST(CallExits, OpensByHandleAndThoseThatSeccompRefusesAreSeenOnce) {
   std::erase_if(opens, [](const Json& open) { return open["comm"].text() == "sh"; });
   EXPECT_THAT(columns(opens, {"path", "flags", "result"}),
               ElementsAre(" O_RDWR -14", "absent O_RDONLY -2", "refused O_WRONLY -33"));
+  EXPECT_EQ(opens.at(2)["probe"].text(), "on_return");
 }
 
 }  // namespace
