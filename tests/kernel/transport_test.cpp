@@ -174,11 +174,12 @@ TEST_P(Order, StoppingDuringAFloodInventsNoLossAndNoDuplicate) {
   }
 }
 
-// Reads the output only once the workload has finished.
+// Reads the output only once the workload has finished. It does not poll: on Linux 7, tasks that
+// keep waking preempt each other in the probe, which the kernel then skips.
 Result say_to_stalled_reader(const std::string& options, const std::string& steps) {
-  return run_shell("{ \"$STBPF\" run '" + program("say") + "' --stats stats " + options + " -- '" +
-                   workload("talk") + "' " + steps + " touch=done; echo $? >status; } | " +
-                   "{ until [ -e done ]; do sleep 0.05; done; cat; }");
+  return run_shell("mkfifo done; { \"$STBPF\" run '" + program("say") + "' --stats stats " +
+                   options + " -- '" + workload("talk") + "' " + steps +
+                   " touch=done; echo $? >status; } | " + "cat done -");
 }
 
 TEST(Pipes, AStalledReaderLosesNothingAndCostsNoMemory) {
