@@ -33,6 +33,11 @@ bool fexit_matches_tracepoints() {
   return strverscmp(kernel.release, "7.3") >= 0 && !kernel_drops_open_calls();
 }
 
+bool has_fragile_trampoline(std::span<const AttachPoint> points) {
+  return std::ranges::any_of(points, [](auto& point) { return point.kind.starts_with("fexit"); }) &&
+         kernel_drops_open_calls();
+}
+
 std::optional<uint64_t> fexit_trampoline_of(int link) {
   constexpr uint64_t kInKernel = 0x8000'0000;
   bpf_link_info info{};

@@ -3,12 +3,18 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
+
+#include "loader/attach/attach_point.h"
 
 namespace stbpf {
 
 // A function gets a new trampoline whenever anyone attaches to it or leaves it. Older kernels then
 // run no fexit probe for the calls that are in progress, and do not count them.
 bool kernel_drops_open_calls();
+
+// Whether any of them is an fexit probe, on such a kernel.
+bool has_fragile_trampoline(std::span<const AttachPoint> points);
 
 // Whether an fexit probe sees every return that a tracepoint's would.
 bool fexit_matches_tracepoints();

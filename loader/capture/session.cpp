@@ -1,6 +1,7 @@
 #include "loader/capture/session.h"
 
 #include "bpf/loader/cgroup_paths.h"
+#include "loader/attach/trampolines.h"
 #include "loader/capture/event_probing.h"
 #include "loader/system/cpus.h"
 #include "loader/system/rights.h"
@@ -50,6 +51,8 @@ Session::Session(Programs& sources, const CaptureOptions& given, const OutputNee
       code(sources, options, targets, maps, history),
       programs(sources, maps, program_config(), options, prepare_events(events, maps)),
       notices(sources, programs.objects()),
+      trampolines(has_fragile_trampoline(programs.points()) ? std::make_unique<TrampolineWatch>()
+                                                            : nullptr),
       transport(maps, transport_options(settings, options)),
       summaries(make_summaries(
           options.interval, code.unwinder(),
@@ -66,9 +69,9 @@ Session::Session(Programs& sources, const CaptureOptions& given, const OutputNee
   programs.run_once(kBeginFunction);
   programs.attach(attachments.emplace(options.frequency, targets.for_probes(options)));
   sources.hold_kernel_types(nullptr);
-  if (!attachments->fragile_trampolines().empty()) {
-    loop.watch(trampolines.emplace(attachments->fragile_trampolines()).fd(),
-               [this] { trampolines->read(); });
+  if (trampolines) {
+    trampolines->start(attachments->fragile_trampolines());
+    loop.watch(trampolines->fd(), [this] { trampolines->read(); });
   }
   if (events != nullptr) {
     events->program().set_live(true, clock.start().monotonic_ns);

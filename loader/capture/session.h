@@ -43,11 +43,11 @@ struct Session {
   LoadedPrograms programs;
   ProgramNotices notices;
   ThreadVisits visits{programs.objects()};
+  std::unique_ptr<TrampolineWatch> trampolines;  // null if none is fragile
   Transport transport;
   ClockWatch clock;
   std::unique_ptr<Summaries> summaries;
   std::optional<Attachments> attachments;
-  std::optional<TrampolineWatch> trampolines;
 
  private:
   stbpf_config program_config() const;

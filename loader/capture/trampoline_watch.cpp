@@ -9,11 +9,15 @@
 
 namespace stbpf {
 
-TrampolineWatch::TrampolineWatch(std::set<uint64_t> trampolines)
-    : trampolines_(std::move(trampolines)),
-      poller_(epoll_create1(EPOLL_CLOEXEC)),
+TrampolineWatch::TrampolineWatch()
+    : poller_(epoll_create1(EPOLL_CLOEXEC)),
       side_band_(SymbolRecord::wanted(), 64 * kKiB, poller_.get()) {
   side_band_.watch_all_tasks();
+}
+
+void TrampolineWatch::start(std::set<uint64_t> trampolines) {
+  read();  // what our own attaching did
+  trampolines_ = std::move(trampolines);
 }
 
 void TrampolineWatch::read() {

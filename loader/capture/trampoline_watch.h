@@ -11,8 +11,11 @@ namespace stbpf {
 // drops the calls that are in progress.
 class TrampolineWatch {
  public:
-  // By their numbers.
-  explicit TrampolineWatch(std::set<uint64_t> trampolines);
+  // Make it before the entries' buffers, which shrink to what is left of the lockable memory.
+  TrampolineWatch();
+
+  // Takes the trampolines by their numbers, once the probes are attached.
+  void start(std::set<uint64_t> trampolines);
 
   // It is ready when there is something to read.
   int fd() const { return poller_.get(); }

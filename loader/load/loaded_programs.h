@@ -32,6 +32,7 @@ class LoadedPrograms {
 
   // In the order of Programs::objects().
   const std::deque<LoadedObject>& objects() const { return objects_; }
+  std::span<const AttachPoint> points() const { return points_; }
   // Attaches the probes where their sections and --attach say. This outlasts `attachments`.
   void attach(Attachments& attachments);
   void detach(Attachments& attachments);

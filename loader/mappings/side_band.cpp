@@ -53,7 +53,7 @@ bool SideBand::add_ring(uint32_t cpu, Descriptor event, size_t size) {
     if (last_drain_ != 0) {
       return false;
     }
-    throw system_error("cannot map a buffer in which to follow the targets' code", errno,
+    throw system_error("cannot map a buffer in which to follow changes to code", errno,
                        errno == EPERM ? "Raise `ulimit -l`, or give stbpf CAP_IPC_LOCK." : "");
   }
   epoll_event readable{.events = EPOLLIN, .data = {}};

@@ -156,6 +156,15 @@ TEST(GuestMemory, ALowLockLimitShrinksTheBuffersAndSaysSo) {
   EXPECT_THAT(result.err, HasSubstr("ulimit -l"));
 }
 
+TEST(GuestMemory, ALowLockLimitLeavesRoomToWatchOverAnFexitProbe) {
+  const Setting paranoia(kParanoia, "2");
+  const Result result = run_stbpf_as_nobody(
+      {"run", "-e", "kernel:hrtimer_nanosleep", "--show", "result", "--", "sleep", "0.01"},
+      tracing_capabilities, 0);
+  EXPECT_TRUE(exited(result, 0));
+  EXPECT_THAT(result.out, HasSubstr("result=0"));
+}
+
 Result run_with_available_memory(uint64_t available, const Arguments& arguments) {
   write_file("meminfo",
              "MemTotal: 999999 kB\nMemAvailable:    " + to_string(available / kKiB) + " kB\n");
