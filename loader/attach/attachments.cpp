@@ -94,8 +94,7 @@ void Attachments::attach(std::span<const AttachPoint> points, const UserProbeSup
   if (user_probes_) {
     user_probes_->attach();
   }
-  if (std::ranges::any_of(points, [](auto& point) { return point.kind.starts_with("fexit"); }) &&
-      kernel_drops_open_calls()) {
+  if (has_fragile_trampoline(points)) {
     find_fragile_trampolines();
   }
 }
@@ -108,10 +107,6 @@ void Attachments::find_fragile_trampolines() {
       }
     }
   }
-}
-
-bool Attachments::attach_loaded(int program) {
-  return links_.add(Descriptor(bpf_raw_tracepoint_open(nullptr, program)));
 }
 
 bool Attachments::attach_stub(int program) {

@@ -26,9 +26,8 @@ class Attachments {
   // The same for one more, which is no user probe.
   void attach_in_kernel(const AttachPoint& point);
 
-  // These take a program that was loaded for its target, and give false if the kernel refuses. A
-  // stub must do nothing by the time of detach(), since it may stay in the kernel for a while.
-  bool attach_loaded(int program);
+  // Takes a program that was loaded for its target, and gives false if the kernel refuses. It must
+  // do nothing by the time of detach(), since it may stay in the kernel for a while.
   bool attach_stub(int program);
 
   // The trampolines of the fexit probes, if the kernel drops open calls when it replaces them.

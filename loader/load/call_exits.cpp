@@ -1,12 +1,14 @@
 #include "loader/load/call_exits.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <set>
 
 #include "bpf/loader/calls_in_progress.h"
+#include "formats/base/text.h"
 #include "loader/attach/trampolines.h"
 #include "loader/load/iterators.h"
 #include "loader/load/own_objects.h"
@@ -95,9 +97,8 @@ std::unique_ptr<CallExits> CallExits::attach(const Source& source, const SharedM
       !fexit_matches_tracepoints()) {
     return nullptr;
   }
-  const std::shared_ptr<btf> kernel = running_kernel_btf();
   std::unique_ptr<CallExits> exits(new CallExits(source.probe));
-  if (!kernel || !exits->load_stubs(find_wrappers(kernel.get(), source.calls))) {
+  if (!exits->load_stubs(source)) {
     return nullptr;
   }
   try {
@@ -117,37 +118,54 @@ std::unique_ptr<CallExits> CallExits::attach(const Source& source, const SharedM
   } catch (const Error&) {
     return nullptr;  // It only saves time, and sys_exit does the same job.
   }
-  return exits->start(attachments) ? std::move(exits) : nullptr;
+  return exits->start() ? std::move(exits) : nullptr;
 }
 
-bool CallExits::load_stubs(std::span<const CallWrapper> wrappers) {
-  for (const CallWrapper& wrapper : wrappers) {
-    Jump& jump = jumps_[wrapper.prototype];
-    if (!jump.array) {
-      jump = {Descriptor(bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "stbpf_call_exit",
-                                        sizeof kOnlySlot, sizeof(int), 1, nullptr)),
-              wrapper.name};
-    }
-    if (!jump.array || !stubs_.emplace_back(load_stub(wrapper, jump.array.get()))) {
-      return false;
-    }
+bool CallExits::load_stubs(const Source& source) {
+  const std::shared_ptr<btf> kernel = running_kernel_btf();
+  const std::vector<CallWrapper> wrappers =
+      kernel ? find_wrappers(kernel.get(), source.calls) : std::vector<CallWrapper>();
+  const bpf_program* on_seccomp = source.object.program("on_seccomp");
+  if (wrappers.empty() || on_seccomp == nullptr) {
+    return false;
   }
-  return !stubs_.empty();
+  // A call that seccomp answers gets to no wrapper.
+  std::string_view filter = bpf_program__section_name(on_seccomp);
+  take_until(filter, '/');
+  const int id = btf__find_by_name_kind(kernel.get(), std::string(filter).c_str(), BTF_KIND_FUNC);
+  return id > 0 &&
+         add_stub({std::string(filter), static_cast<uint32_t>(id),
+                   btf__type_by_id(kernel.get(), id)->type},
+                  on_seccomp) &&
+         std::ranges::all_of(wrappers,
+                             [&](const CallWrapper& each) { return add_stub(each, probe_); });
 }
 
+bool CallExits::add_stub(const CallWrapper& wrapper, const bpf_program* probe) {
+  Jump& jump = jumps_[wrapper.prototype];
+  if (!jump.array) {
+    jump = {Descriptor(bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "stbpf_call_exit", sizeof kOnlySlot,
+                                      sizeof(int), 1, nullptr)),
+            wrapper.name, bpf_program__name(probe)};
+  }
+  return jump.array && stubs_.emplace_back(load_stub(wrapper, jump.array.get()));
+}
+
+// Loading an object is slow, so different probes share a copy.
 void CallExits::load_copies(const Source& source, const SharedMaps& maps) {
+  std::map<std::string, size_t> uses;
   for (auto& [prototype, jump] : jumps_) {
-    LoadedObject& copy =
-        copies_.emplace_back(source.object.name(), source.image, maps, std::nullopt);
-    share_maps(source.object, copy);
-    bpf_program* probe = copy.program(bpf_program__name(probe_));
-    bpf_program* on_seccomp = copies_.size() == 1 ? copy.program("on_seccomp") : nullptr;
-    for (bpf_program* each : copy.programs()) {
-      bpf_program__set_autoload(each, each == probe);
+    const size_t index = uses[jump.probe]++;
+    if (index == copies_.size()) {
+      const LoadedObject& copy =
+          copies_.emplace_back(source.object.name(), source.image, maps, std::nullopt);
+      share_maps(source.object, copy);
+      for (bpf_program* each : copy.programs()) {
+        bpf_program__set_autoload(each, false);
+      }
     }
-    if (on_seccomp != nullptr) {
-      bpf_program__set_autoload(on_seccomp, true);
-    }
+    bpf_program* probe = copies_[index].program(jump.probe);
+    bpf_program__set_autoload(probe, true);
     bpf_program__set_type(probe, BPF_PROG_TYPE_TRACING);
     bpf_program__set_expected_attach_type(probe, BPF_TRACE_FEXIT);
     if (bpf_program__set_attach_target(probe, 0, jump.wrapper.c_str()) != 0) {
@@ -155,23 +173,22 @@ void CallExits::load_copies(const Source& source, const SharedMaps& maps) {
     }
     // Each stub keeps only itself from running twice at once.
     use_task_stack(probe);
-    copy.load();
-    jump.program = bpf_program__fd(probe);
-    if (on_seccomp != nullptr) {
-      on_seccomp_ = bpf_program__fd(on_seccomp);
-    }
+    jump.program = probe;
   }
+  std::ranges::for_each(copies_, &LoadedObject::load);
 }
 
-// The arrays empty themselves when they are closed.
-bool CallExits::start(Attachments& attachments) {
-  return std::ranges::all_of(jumps_,
-                             [](const auto& each) {
-                               const Jump& jump = each.second;
-                               return bpf_map_update_elem(jump.array.get(), &kOnlySlot,
-                                                          &jump.program, BPF_ANY) == 0;
-                             }) &&
-         (!on_seccomp_ || attachments.attach_loaded(*on_seccomp_));
+bool CallExits::start() {
+  missed_before_start_ = missed_runs();
+  const bool has_started = std::ranges::all_of(jumps_, [](const auto& each) {
+    const Jump& jump = each.second;
+    const int program = bpf_program__fd(jump.program);
+    return bpf_map_update_elem(jump.array.get(), &kOnlySlot, &program, BPF_ANY) == 0;
+  });
+  if (!has_started) {
+    cut_jumps();  // A closed array empties itself only later.
+  }
+  return has_started;
 }
 
 void CallExits::stop() {
@@ -181,17 +198,21 @@ void CallExits::stop() {
   options.ctx_in = failed_call.data();
   options.ctx_size_in = sizeof failed_call;
   bpf_prog_test_run_opts(bpf_program__fd(probe_), &options);
+  cut_jumps();
+}
+
+void CallExits::cut_jumps() {
   for (const auto& [prototype, jump] : jumps_) {
     bpf_map_delete_elem(jump.array.get(), &kOnlySlot);
   }
 }
 
 uint64_t CallExits::missed_runs() const {
-  uint64_t missed = on_seccomp_ ? missed_runs_of(*on_seccomp_) : 0;
+  uint64_t missed = 0;
   for (const Descriptor& stub : stubs_) {
     missed += missed_runs_of(stub.get());
   }
-  return missed;
+  return missed - missed_before_start_;
 }
 
 }  // namespace stbpf

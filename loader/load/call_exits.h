@@ -3,7 +3,6 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <optional>
 
 #include "loader/attach/attachments.h"
 #include "loader/load/call_wrappers.h"
@@ -37,20 +36,23 @@ class CallExits {
   struct Jump {
     Descriptor array;
     std::string wrapper;  // one of those that use it
-    int program = -1;
+    std::string probe;    // what it leads to
+    const bpf_program* program = nullptr;
   };
 
   explicit CallExits(const bpf_program* probe) : probe_(probe) {}
 
-  bool load_stubs(std::span<const CallWrapper> wrappers);
+  bool load_stubs(const Source& source);
+  bool add_stub(const CallWrapper& wrapper, const bpf_program* probe);
   void load_copies(const Source& source, const SharedMaps& maps);
-  bool start(Attachments& attachments);
+  bool start();
+  void cut_jumps();
 
   const bpf_program* probe_;
   std::map<uint32_t, Jump> jumps_;  // by prototype
   std::vector<Descriptor> stubs_;
   std::deque<LoadedObject> copies_;
-  std::optional<int> on_seccomp_;  // for the calls that seccomp answers
+  uint64_t missed_before_start_ = 0;
 };
 
 }  // namespace stbpf
