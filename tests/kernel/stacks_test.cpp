@@ -131,6 +131,17 @@ TEST(Stacks, StartInThePaddingThatAFunctionRunsOnThrough) {
   }
 }
 
+#ifdef __x86_64__
+TEST(Stacks, ACallOfTheNextInstructionMakesNoFrame) {
+  for (const Arguments& walker : kWalkers) {
+    const Result result =
+        run_stbpf(Arguments{"run", "profile", "--duration", "2s", "--format", "folded"} +
+                  shapes(walker + Arguments{"locating"}));
+    EXPECT_THAT(result.out, AllOf(HasSubstr("locating"), Not(HasSubstr("locating;locating"))));
+  }
+}
+#endif
+
 // Python makes these for profilers. Only the living process shows what one does.
 TEST(Stacks, GoThroughAGeneratedStubThatReturnsAtOnce) {
   for (const Arguments& walker : kWalkers) {

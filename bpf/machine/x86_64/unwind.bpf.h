@@ -84,7 +84,9 @@ static __always_inline bool stbpf_was_just_called(struct stbpf_walk *walk, __u64
 	if (bpf_probe_read_user(&from, sizeof(from), (void *)stbpf_task_sp(walk)))
 		return false;
 	from &= walk->word_mask;
-	return !bpf_probe_read_user(&code, sizeof(code), (void *)from - sizeof(code)) &&
+	/* 32-bit code calls the next instruction to learn its own address. */
+	return from != pc &&
+	       !bpf_probe_read_user(&code, sizeof(code), (void *)from - sizeof(code)) &&
 	       stbpf_direct_callee(from, code) == pc;
 }
 

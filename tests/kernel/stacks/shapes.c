@@ -171,6 +171,10 @@ static APART void steps(void)
 			bare(middle);
 		else if (is("padding"))
 			runs_on();
+#ifdef __x86_64__
+		else if (is("locating"))
+			locating();
+#endif
 		else if (is("generated"))
 			generate(*++step);
 		else if (is("realigned"))

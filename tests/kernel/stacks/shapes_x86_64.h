@@ -28,6 +28,13 @@ __asm__(".p2align 5\n"
 	".p2align 5\n"
 	".cfi_startproc; xor %eax, %eax; ret; .cfi_endproc\n");
 
+/* As 32-bit code finds its own address, with no table. It stays there. */
+void locating(void);
+__asm__(".type locating, @function\n"
+	"locating: call 1f\n"
+	"1: jmp 1b\n"
+	".size locating, . - locating\n");
+
 /* As OpenSSL's assembly is: the old stack pointer is in any register, or stored on the stack. */
 void by_register(void);
 void by_stored(void (*work)(void));
