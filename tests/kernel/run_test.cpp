@@ -55,9 +55,10 @@ TEST(Ending, CtrlCToTheWholeGroupDrainsFirst) {
 }
 
 TEST(Ending, AProgramCanStopTheRunWhileTheBuffersAreFull) {
-  const Process loader =
-      start_stbpf(run_say({"--buffer-size", "256K"},
-                          "await=go width=1000 count=2000 ask-exit touch=asked await=never"));
+  const Process loader = start_stbpf(
+      run_say({"--buffer-size", "256K"},
+              "touch=started await=go width=1000 count=2000 ask-exit touch=asked await=never"));
+  await("started");
   loader.pause();
   write_file("go", "");
   await("asked");
