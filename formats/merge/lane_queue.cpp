@@ -129,4 +129,47 @@ bool LaneQueue::scatter_front(Places& places) {
   return ended;
 }
 
+LaneQueue::Share LaneQueue::find_share(const Limits& limits) {
+  if (empty_ || malformed_) {
+    return {.first_left = empty_ ? std::nullopt : std::optional(cursor_.position())};
+  }
+  drop_entries_before(packets_.front(), cursor_.position().entries - 1);
+  const auto allows = [&](const Position& position) {
+    return key_of(position) <= limits.key && position.time <= limits.time;
+  };
+  Share share;
+  for (; share.packets < packets_.size(); ++share.packets) {
+    const Packet& packet = packets_[share.packets];
+    if (!allows(packet.header.end)) {
+      Position seen = packet.header.start;
+      share.boundary = find_boundary(packet, [&](const Position& position) {
+        seen = position;
+        return allows(position) && position.entries < packet.header.end.entries;
+      });
+      share.first_left = seen;
+      share.size += share.boundary.offset;
+      share.last = share.boundary.offset != 0 ? share.boundary.position : share.last;
+      break;
+    }
+    share.size += sizeof(PacketHeader) + packet.header.size;
+    share.last = packet.header.end;
+  }
+  return share;
+}
+
+void LaneQueue::take_share(const Share& share, std::vector<Packet>& to) {
+  for (size_t left = share.packets; left != 0; --left) {
+    to.push_back(std::move(packets_.front()));
+    packets_.pop_front();
+  }
+  if (share.boundary.offset != 0) {
+    to.push_back(part_before(packets_.front(), share.boundary));
+    drop_before(packets_.front(), share.boundary);
+  }
+  empty_ = packets_.empty();
+  if (!empty_) {
+    open_front();
+  }
+}
+
 }  // namespace stbpf

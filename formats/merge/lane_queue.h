@@ -4,8 +4,8 @@
 #include <deque>
 #include <vector>
 
-#include "formats/wire/cursor.h"
 #include "formats/wire/entry.h"
+#include "formats/wire/trim.h"
 
 namespace stbpf {
 
@@ -55,6 +55,15 @@ class LaneQueue {
     uint64_t latest_time = 0;
   };
 
+  // The first of the waiting entries: whole packets, and then the front of another.
+  struct Share {
+    size_t packets = 0;
+    Boundary boundary{};
+    size_t size = 0;  // in bytes
+    Position last{};  // if there are any
+    std::optional<Position> first_left{};
+  };
+
   LaneQueue(bool by_clock, uint16_t source);
 
   void push(Packet packet);
@@ -89,10 +98,15 @@ class LaneQueue {
   // Moves entries to their places, up to one that has none, or whose place is taken.
   void scatter(Places& places);
 
- private:
+  // The entries that `limits` allow. It steps through only the packet that they end in.
+  Share find_share(const Limits& limits);
+  void take_share(const Share& share, std::vector<Packet>& to);
+
   uint64_t key_of(const Position& position) const {
     return by_clock_ ? position.time : position.sequence;
   }
+
+ private:
   void put(Entry& entry, const EntryCursor& cursor, const Task* task) const {
     entry = pattern_;
     entry.sequence = cursor.position().sequence;

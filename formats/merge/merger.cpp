@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
+
+#include "formats/base/units.h"
 
 namespace stbpf {
 namespace {
@@ -14,11 +17,33 @@ constexpr size_t kWorthwhileRun = 6;
 // After the window found the numbers sparse, as under a filter, it rests for this many turns.
 constexpr uint32_t kWindowRest = 64;
 
+// A stretch and its text should stay in the second-level cache.
+constexpr size_t kStretchSize = 128 * kKiB;
+constexpr size_t kStretchPerLane = 2 * kKiB;
+// Floors pass so many stretches at once only after a writer has stalled.
+constexpr size_t kMostStretches = 16;
+
 uint64_t first_time(const LaneTree& lanes) {
   return lanes.empty() ? kNoLimit : lanes[lanes.first()].time();
 }
 
+// The limit for what is below `bound`. Of two entries with one time, the numbered one is first.
+uint64_t before(uint64_t bound) {
+  return bound == 0 || bound == kNoLimit ? bound : bound - 1;
+}
+
+bool is_untimed(const PacketHeader& header) {
+  return header.size != 0 && header.end.time == 0;
+}
+
 }  // namespace
+
+Merger::Merger(uint16_t source, std::span<const Packet> stretch) : source_(source) {
+  for (const Packet& packet : stretch) {
+    push(lane_of(packet.header, group_of(packet.header)), packet);
+  }
+  close();
+}
 
 Merger::Group& Merger::group_of(const PacketHeader& header) {
   if (header.order != STBPF_ORDER_PER_CPU) {
@@ -49,11 +74,17 @@ void Merger::add_loss(Group& group, const PacketHeader& header, const Position& 
                    group.by_clock);
 }
 
+void Merger::push(Lane& lane, const Packet& packet) {
+  lane.queue.push(packet);
+  lane.group->lanes.update(lane.place);
+}
+
 void Merger::add(const Packet& packet) {
   const PacketHeader& header = packet.header;
   Group* group = &group_of(header);
   time_floor_ = std::max<uint64_t>(time_floor_, header.time_floor);
-  group->floor = std::max<uint64_t>(group->floor, header.sequence_floor);
+  const uint64_t earlier_floor =
+      std::exchange(group->floor, std::max<uint64_t>(group->floor, header.sequence_floor));
   if (!packet.is_beacon()) {
     Lane& lane = lane_of(header, *group);
     group = lane.group;
@@ -62,10 +93,15 @@ void Merger::add(const Packet& packet) {
     }
     lane.end = header.end;
     if (packet.is_loss()) {
-      add_loss(*group, header, header.start, header.end, static_cast<LossCause>(header.loss_cause));
+      // Floors hold for lost entries too, so a gap below them is none of theirs.
+      Position from = header.start;
+      if (earlier_floor <= std::min<uint64_t>(header.end.sequence, kNoLimit - 1)) {
+        from.sequence = std::max<uint64_t>(from.sequence, before(earlier_floor));
+      }
+      add_loss(*group, header, from, header.end, static_cast<LossCause>(header.loss_cause));
     } else {
-      lane.queue.push(packet);
-      group->lanes.update(lane.place);
+      has_untimed_ |= is_untimed(header);
+      push(lane, packet);
     }
   }
   if (group != &sequence_ && group != &clock_) {
@@ -99,6 +135,53 @@ std::span<const Entry> Merger::next() {
   return {batch_.entries.data(), batch_.size};
 }
 
+// A loss may be heard of late, and then goes where the output has come to. So do entries in clock
+// order among ones with no time. A raw capture's CPUs take turns as their packets come.
+bool Merger::is_steady() const {
+  return cpus_.empty() && sequence_.losses.empty() && clock_.losses.empty() &&
+         (!has_untimed_ || clock_.lanes.size() == 0);
+}
+
+bool Merger::would_stop_cuts(const PacketHeader& header) const {
+  if (!is_steady()) {
+    return false;
+  }
+  const auto lane = lanes_.find(lane_id(header));
+  return header.loss_cause != STBPF_LOSS_NONE ||
+         (lane != lanes_.end() && header.start.entries > lane->second.end.entries) ||
+         ((has_untimed_ || is_untimed(header)) &&
+          (clock_.lanes.size() != 0 || header.order == STBPF_ORDER_CLOCK));
+}
+
+size_t Merger::stretch_size() const {
+  return kStretchSize + kStretchPerLane * lanes_.size();
+}
+
+std::vector<Packet> Merger::take_stretch() {
+  std::vector<Packet> stretch;
+  if (time_floor_ == 0) {
+    return stretch;
+  }
+  const uint64_t settled = settled_time();
+  LaneShares numbered(sequence_.lanes, {before(sequence_.floor), settled, false});
+  // One in clock order comes before the first numbered entry that is later than it.
+  const uint64_t later = std::max(numbered.latest_time(), numbered.next_time().value_or(kNoLimit));
+  LaneShares timed(clock_.lanes, {kNoLimit, std::min(settled, before(later)), false});
+  if (numbered.size() + timed.size() <= kMostStretches * stretch_size()) {
+    take_shares(sequence_, numbered, stretch);
+    take_shares(clock_, timed, stretch);
+  }
+  return stretch;
+}
+
+void Merger::take_shares(Group& group, LaneShares& shares, std::vector<Packet>& to) {
+  if (shares.size() != 0) {
+    shares.take(to);
+    group.last_key = shares.last_key();
+    group.last_time = shares.last_time();
+  }
+}
+
 // No entry at or before this time is still to be added.
 uint64_t Merger::settled_time() const {
   return closed_ ? kNoLimit : time_floor_ - 1;
@@ -125,12 +208,19 @@ void Merger::load_window() {
 }
 
 std::span<const Entry> Merger::next_from_window() {
-  const std::span<const Entry> run =
-      window_.take(std::min(settled_time(), first_time(clock_.lanes)));
-  if (run.empty()) {
-    fill(clock_, std::min(settled_time(), window_.first_time()));
+  const uint64_t time_limit = std::min(settled_time(), first_time(clock_.lanes));
+  const Entry& first = window_.first();
+  if (first.time > time_limit) {
+    fill(clock_, std::min(settled_time(), before(first.time)));
     return {batch_.entries.data(), batch_.size};
   }
+  // Damage can be heard of after the window was loaded.
+  place_losses(sequence_, first.sequence);
+  if (batch_.size != 0) {
+    return {batch_.entries.data(), batch_.size};
+  }
+  const std::span<const Entry> run =
+      window_.take(time_limit, sequence_.losses.empty() ? EntryBatch::kCapacity : 1);
   sequence_.last_key = run.back().sequence;
   sequence_.last_time = run.back().time;
   return run;
@@ -141,7 +231,7 @@ void Merger::fill_interleaved() {
   for (size_t size_before = kNoLimit; batch_.size != size_before;) {
     size_before = batch_.size;
     fill(sequence_, std::min(settled, first_time(clock_.lanes)));
-    fill(clock_, std::min(settled, first_time(sequence_.lanes)));
+    fill(clock_, std::min(settled, before(first_time(sequence_.lanes))));
   }
 }
 

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "formats/merge/lane_tree.h"
+#include "formats/merge/lane_shares.h"
 #include "formats/merge/pending_losses.h"
 #include "formats/merge/sequence_window.h"
 #include "formats/wire/entry.h"
@@ -19,10 +19,14 @@ namespace stbpf {
 // Lanes that share a counter are merged by it. Lanes in clock order are merged by time, among
 // themselves and into the machine's sequence. Each CPU of a raw capture is merged alone.
 // A lane's first packet may start anywhere; entries missing later count as lost to damage.
+//
+// In place of next(), take_stretch() cuts off the packets below the floors, for another merger.
 class Merger final : public EntryStream {
  public:
   // Every entry gets `source`.
   explicit Merger(uint16_t source = 0) : source_(source) {}
+  // Gives the entries of what take_stretch() gave. It is closed.
+  Merger(uint16_t source, std::span<const Packet> stretch);
 
   // Packets with no owner are copied.
   void add(const Packet& packet);
@@ -34,6 +38,17 @@ class Merger final : public EntryStream {
   // With many lanes, one packet lets out only a few entries of each. It is then quicker to add
   // this many between calls of next(), if they are at hand.
   size_t packets_per_turn() const { return 1 + lanes_.size() / 8; }
+
+  // If not, use next().
+  bool can_cut() const { return !closed_ && window_.empty() && is_steady(); }
+  // Whether adding this packet would end that. Call next() until it is empty before adding it, and
+  // the entries are the same with cuts as without.
+  bool would_stop_cuts(const PacketHeader& header) const;
+  // How many bytes of packets are worth the visit to every lane that a cut takes.
+  size_t stretch_size() const;
+  // Packets with the entries that next() would give, or some first part of them. Nothing if there
+  // are none, or too many to leave to one thread. It needs can_cut().
+  std::vector<Packet> take_stretch();
 
  private:
   // The lanes that one key orders.
@@ -59,6 +74,11 @@ class Merger final : public EntryStream {
   static void add_loss(Group& group, const PacketHeader& header, const Position& from,
                        const Position& to, LossCause cause);
 
+  static void push(Lane& lane, const Packet& packet);
+  static void take_shares(Group& group, LaneShares& shares, std::vector<Packet>& to);
+
+  // Whether what comes out is the same however many packets are added first.
+  bool is_steady() const;
   uint64_t settled_time() const;
   void load_window();
   std::span<const Entry> next_from_window();
@@ -72,6 +92,7 @@ class Merger final : public EntryStream {
 
   uint16_t source_;
   bool closed_ = false;
+  bool has_untimed_ = false;
   uint64_t time_floor_ = 0;
   Group sequence_;
   Group clock_{.by_clock = true};

@@ -51,9 +51,8 @@ void SequenceWindow::close_gaps(size_t width) {
   }
 }
 
-std::span<const Entry> SequenceWindow::take(uint64_t time_limit) {
-  std::span<const Entry> run =
-      std::span(entries_).subspan(next_, std::min(size_ - next_, EntryBatch::kCapacity));
+std::span<const Entry> SequenceWindow::take(uint64_t time_limit, size_t most) {
+  std::span<const Entry> run = std::span(entries_).subspan(next_, std::min(size_ - next_, most));
   if (latest_time_ > time_limit) {
     run = {run.begin(),
            std::ranges::find_if(run, [&](const Entry& entry) { return entry.time > time_limit; })};

@@ -23,9 +23,9 @@ class SequenceWindow {
   size_t load(LaneTree& lanes, uint64_t floor);
 
   bool empty() const { return next_ == size_; }
-  uint64_t first_time() const { return entries_[next_].time; }
-  // Some entries from the front, up to the first that is later than `time_limit`.
-  std::span<const Entry> take(uint64_t time_limit);
+  const Entry& first() const { return entries_[next_]; }
+  // At most so many entries from the front, up to the first that is later than `time_limit`.
+  std::span<const Entry> take(uint64_t time_limit, size_t most);
 
  private:
   void close_gaps(size_t width);

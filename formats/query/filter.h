@@ -45,6 +45,9 @@ class Selection final : public Selector {
   std::span<const Entry> process(std::span<const Entry> entries) override;
   bool wants(const PacketHeader& header) const override;
   bool ends_at(const PacketHeader& header) const override;
+  std::unique_ptr<Selector> for_another_thread() const override {
+    return std::make_unique<Selection>(*this);
+  }
 
  private:
   // Both ends are included. A time of day may come before the boot, hence the width.

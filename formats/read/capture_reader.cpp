@@ -27,7 +27,8 @@ CaptureReader::CaptureReader(const StoredCapture& capture, uint16_t source,
     : capture_(&capture),
       selector_(std::move(selector)),
       packets_(capture, context, selector_.get()),
-      merger_(source) {
+      merger_(source),
+      source_(source) {
   if (capture.metadata.contents == Contents::extract) {
     extract_.emplace(capture, packets_, selector_.get(), losses_, source);
   } else if (capture.may_overlap()) {
@@ -49,8 +50,9 @@ std::optional<PacketHeader> CaptureReader::peek() {
 }
 
 // The merger hears nothing of the packets that are not wanted, not even their floors. So its output
-// is the same whether an index leaps over them or not.
-void CaptureReader::feed_merger() {
+// is the same whether an index leaps over them or not. False at the end, and if the next packet
+// must wait until the merger is drained.
+bool CaptureReader::feed_merger(bool is_drained) {
   std::optional<PacketHeader> header = peek();
   while (header && selector_ && !selector_->ends_at(*header) && !selector_->wants(*header)) {
     packets_.skip();
@@ -62,6 +64,8 @@ void CaptureReader::feed_merger() {
     }
     merger_.close();
     closed_ = true;
+  } else if (!is_drained && merger_.would_stop_cuts(*header)) {
+    return false;
   } else if (std::optional<Packet> packet = packets_.take()) {
     if (overlap_) {
       overlap_->lower_floors(packet->header, packets_.piece());
@@ -72,7 +76,9 @@ void CaptureReader::feed_merger() {
       losses_.add(*packet);
     }
     merger_.add(*packet);
+    gathered_ += sizeof(PacketHeader) + packet->header.size;
   }
+  return !closed_;
 }
 
 void CaptureReader::account_for(const PacketHeader& header) {
@@ -121,22 +127,41 @@ void CaptureReader::add_notices(Shortfalls& shortfalls) const {
 std::span<const Entry> CaptureReader::next_merged() {
   std::span<const Entry> entries = merger_.next();
   for (; entries.empty() && !closed_; entries = merger_.next()) {
-    for (size_t left = merger_.packets_per_turn(); left != 0 && !closed_; --left) {
-      feed_merger();
+    gathered_ = 0;
+    must_drain_ = false;
+    const size_t turn = merger_.packets_per_turn();
+    for (size_t fed = 0; fed < turn && feed_merger(fed == 0); ++fed) {
     }
   }
   return entries;
 }
 
 std::span<const Entry> CaptureReader::next() {
-  for (;;) {
-    const std::span<const Entry> all = extract_ ? extract_->next() : next_merged();
-    const std::span<const Entry> kept = selector_ ? selector_->process(all) : all;
-    if (!kept.empty() || all.empty()) {
-      tally_.add(kept);
-      return kept;
-    }
+  return next_selected([&] { return extract_ ? extract_->next() : next_merged(); }, selector_.get(),
+                       tally_);
+}
+
+std::unique_ptr<EntryStream> CaptureReader::cut() {
+  if (extract_ || must_drain_) {
+    return nullptr;
   }
+  while (merger_.can_cut() && gathered_ < merger_.stretch_size() && feed_merger(false)) {
+  }
+  // A loss can end a stretch early.
+  if (!merger_.can_cut() || gathered_ < merger_.stretch_size() / 4) {
+    return nullptr;
+  }
+  gathered_ = 0;
+  std::vector<Packet> stretch = merger_.take_stretch();
+  must_drain_ = stretch.empty();
+  return must_drain_ ? nullptr
+                     : std::make_unique<StretchReader>(std::move(stretch), source_, selector_.get(),
+                                                       of_stretches_);
+}
+
+Tally CaptureReader::tally() const {
+  Tally sum = of_stretches_.sum();
+  return sum += tally_;
 }
 
 }  // namespace stbpf

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -43,7 +44,7 @@ class ReadContext {
   uint64_t total_ = 0;
   uint64_t done_ = 0;
   uint64_t told_ = 0;
-  uint64_t held_ = 0;
+  std::atomic<uint64_t> held_ = 0;  // any thread may free what it was given
 };
 
 }  // namespace stbpf

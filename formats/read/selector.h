@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "formats/wire/entry_stage.h"
 
 namespace stbpf {
@@ -15,6 +17,8 @@ class Selector : public EntryStage {
   virtual bool wants(const PacketHeader& header) const = 0;
   // Whether this packet and all after it are too late.
   virtual bool ends_at(const PacketHeader& header) const = 0;
+
+  virtual std::unique_ptr<Selector> for_another_thread() const = 0;
 };
 
 }  // namespace stbpf

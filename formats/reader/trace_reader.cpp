@@ -158,6 +158,15 @@ struct TraceReader::State {
         filter.empty() ? nullptr : std::make_unique<Selection>(filter, capture.metadata);
     return readers.emplace_back(capture, source, std::move(selection), context);
   }
+
+  void begin_reading() {
+    while (!part && readers.size() < captures.size()) {
+      const StoredCapture& capture = captures[readers.size()];
+      CaptureReader& reader = add_reader(capture, readers.size());
+      by_time.add_input(reader, capture.metadata.start);
+      by_turn.add_input(reader);
+    }
+  }
 };
 
 TraceReader::TraceReader(const std::vector<Path>& paths, const SymbolOptions& symbols,
@@ -231,17 +240,16 @@ void TraceReader::on_progress(ProgressHandler handler) {
 }
 
 std::span<const Entry> TraceReader::next() {
-  std::deque<CaptureReader>& readers = state_->readers;
-  while (!state_->part && readers.size() < captures().size()) {
-    const StoredCapture& capture = captures()[readers.size()];
-    CaptureReader& reader = state_->add_reader(capture, readers.size());
-    state_->by_time.add_input(reader, capture.metadata.start);
-    state_->by_turn.add_input(reader);
-  }
-  if (readers.size() == 1) {
-    return readers.front().next();
+  state_->begin_reading();
+  if (state_->readers.size() == 1) {
+    return state_->readers.front().next();
   }
   return state_->is_one_extract ? state_->by_turn.next() : state_->by_time.next();
+}
+
+std::unique_ptr<EntryStream> TraceReader::cut() {
+  state_->begin_reading();
+  return state_->readers.size() == 1 ? state_->readers.front().cut() : nullptr;
 }
 
 void TraceReader::read_only(size_t capture, std::span<const Piece> pieces) {

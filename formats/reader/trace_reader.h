@@ -50,11 +50,13 @@ class TraceReader final : public EntryStream {
   void on_progress(ProgressHandler handler);
 
   std::span<const Entry> next() override;
+  // It cuts only when one capture is being read, and not an extract or a raw trace.
+  std::unique_ptr<EntryStream> cut() override;
   // From now on, next() gives the entries of these pieces of one capture, as if nothing else had
   // been named. Call it before the first next(), and again whenever that has come to an end.
   void read_only(size_t capture, std::span<const Piece> pieces);
 
-  // These are complete once next() has come to the end.
+  // These are complete once next() has come to the end, and so has each stream from cut().
   Tally tally() const;
   Shortfalls shortfalls() const;
   Shortfalls shortfalls(size_t capture) const;

@@ -80,6 +80,11 @@ class EntryStream {
 
   // Valid until the next call. Empty when there are no more.
   virtual std::span<const Entry> next() = 0;
+
+  // In place of next(): many entries, as a stream that any thread may read while this one goes on.
+  // It may be empty, and must not outlive this one. Null if the next entries are for next() to
+  // give.
+  virtual std::unique_ptr<EntryStream> cut() { return nullptr; }
 };
 
 }  // namespace stbpf

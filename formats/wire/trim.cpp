@@ -2,21 +2,25 @@
 
 #include <algorithm>
 
-#include "formats/wire/cursor.h"
-
 namespace stbpf {
 
+Packet part_before(Packet packet, const Boundary& boundary) {
+  packet.header.size = boundary.offset;
+  packet.header.end = boundary.position;
+  return packet;
+}
+
+void drop_before(Packet& packet, const Boundary& boundary) {
+  packet.data += boundary.offset;
+  packet.header.size -= boundary.offset;
+  packet.header.start = boundary.position;
+  packet.header.task = boundary.task;
+}
+
 void drop_entries_before(Packet& packet, uint64_t count) {
+  drop_before(packet,
+              find_boundary(packet, [&](const Position& at) { return at.entries <= count; }));
   PacketHeader& header = packet.header;
-  EntryCursor cursor(packet);
-  while (cursor.position().entries < count && cursor.advance()) {
-    if (cursor.has_new_task()) {
-      header.task = cursor.new_task();
-    }
-  }
-  packet.data += header.size - cursor.left();
-  header.size = cursor.left();
-  header.start = cursor.position();
   // A loss packet has no entries to step over.
   header.start.entries =
       std::max<uint64_t>(header.start.entries, std::min<uint64_t>(count, header.end.entries));

@@ -10,8 +10,9 @@
 #include "loader/object/event_types.h"
 
 namespace stbpf {
+namespace {
 
-// They do it by patching a jump in at this place.
+// Those that do, patch a jump in at the place that this member names.
 bool kernel_drops_open_calls() {
   const std::shared_ptr<btf> kernel = running_kernel_btf();
   const int id =
@@ -24,6 +25,8 @@ bool kernel_drops_open_calls() {
     return btf__name_by_offset(kernel.get(), member.name_off) == std::string_view("ip_after_call");
   });
 }
+
+}  // namespace
 
 // On older kernels a sysctl can switch trampolines off unnoticed. Their probes can also be
 // preempted, and so skipped, where those of tracepoints cannot.

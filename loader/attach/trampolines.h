@@ -10,10 +10,8 @@
 namespace stbpf {
 
 // A function gets a new trampoline whenever anyone attaches to it or leaves it. Older kernels then
-// run no fexit probe for the calls that are in progress, and do not count them.
-bool kernel_drops_open_calls();
-
-// Whether any of them is an fexit probe, on such a kernel.
+// run no fexit probe for the calls that are in progress, and do not count them. This tells whether
+// any of the points is an fexit probe, on such a kernel.
 bool has_fragile_trampoline(std::span<const AttachPoint> points);
 
 // Whether an fexit probe sees every return that a tracepoint's would.

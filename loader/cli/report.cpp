@@ -4,6 +4,7 @@
 
 #include "formats/output/output_formats.h"
 #include "formats/output/raw/dump_writer.h"
+#include "formats/read/stretch_reader.h"
 #include "formats/read/systemtap_reader.h"
 #include "formats/reader/trace_reader.h"
 #include "formats/symbols/saved_symbols.h"
@@ -45,13 +46,11 @@ ProgressHandler showing(ProgressBar& bar) {
   };
 }
 
-// Writes each batch as `take` leaves it, and then completes the output.
-template <typename Take>
-RenderNotes render_all(EntryStream& source, Renderer& output, ProgressBar& bar, Take take) {
+// Calls write_more() until it is false, and then completes the output.
+template <typename WriteMore>
+RenderNotes render_all(Renderer& output, ProgressBar& bar, WriteMore write_more) {
   try {
-    for (auto entries = source.next(); !entries.empty() && stop_signal == 0;
-         entries = source.next()) {
-      output.write(take(entries));
+    while (stop_signal == 0 && write_more()) {
     }
   } catch (const Stopped&) {
     // It only ends a long search that gives no entries.
@@ -179,8 +178,8 @@ Outcome render_traces(TraceReader& reader, Renderer& output, const QuestionStage
     input = &feeder.emplace(reader, filter, options, *pieces);
   }
   Outcome outcome;
-  outcome.notes =
-      unless_reader_goes(reader, [&] { return render_all(*input, output, bar, std::identity()); });
+  const auto write_more = [&] { return output.write_from(*input); };
+  outcome.notes = unless_reader_goes(reader, [&] { return render_all(output, bar, write_more); });
   outcome.tally = reader.tally();
   if (stage != nullptr) {
     add_answer(outcome, *stage);
@@ -288,13 +287,13 @@ Outcome report_systemtap(const ReportOptions& options) {
   context.on_progress(showing(bar));
   Selection selection({.cpus = options.cpus}, metadata);
   Outcome outcome;
-  const auto take = [&](std::span<const Entry> entries) {
-    entries = options.cpus.empty() ? entries : selection.process(entries);
-    outcome.tally.add(entries);
-    return entries;
+  const auto write_more = [&] {
+    const std::span<const Entry> entries = next_selected(
+        [&] { return reader.next(); }, options.cpus.empty() ? nullptr : &selection, outcome.tally);
+    output->write(entries);
+    return !entries.empty();
   };
-  outcome.notes =
-      unless_reader_goes(context, [&] { return render_all(reader, *output, bar, take); });
+  outcome.notes = unless_reader_goes(context, [&] { return render_all(*output, bar, write_more); });
   outcome.damage = context.problems();
   return outcome;
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "loader/system/trials.h"
+#include "loader/system/bpf_instructions.h"
 
 namespace stbpf {
 namespace {

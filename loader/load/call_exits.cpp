@@ -14,8 +14,8 @@
 #include "loader/load/own_objects.h"
 #include "loader/load/private_stacks.h"
 #include "loader/object/event_types.h"
+#include "loader/system/bpf_instructions.h"
 #include "loader/system/rights.h"
-#include "loader/system/trials.h"
 
 namespace stbpf {
 namespace {

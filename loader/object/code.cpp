@@ -5,7 +5,7 @@
 #include <map>
 
 #include "bpf/programs/common/call_capture.h"
-#include "loader/system/trials.h"
+#include "loader/system/bpf_instructions.h"
 
 namespace stbpf {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "loader/system/trials.h"
+#include "loader/system/bpf_instructions.h"
 
 namespace stbpf {
 namespace {

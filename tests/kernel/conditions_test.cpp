@@ -60,7 +60,9 @@ void expect_cpu_is_traced(const Process& loader, uint64_t made_before) {
 TEST(GuestCpus, OneThatGoesOffAndOnKeepsItsEntriesAndIsTracedAgain) {
   const Setting five = set_online(5, true);
   const Process loader = start_stbpf(run_say(
-      {}, std::string("width=100 await=go cpu=5 count=500 cpu=0 touch=left ") + kOnceOnline));
+      {}, std::string("width=100 touch=started await=go cpu=5 count=500 cpu=0 touch=left ") +
+              kOnceOnline));
+  ASSERT_TRUE(eventually([] { return exists("started"); }));
   loader.pause();
   write_file("go", "");
   ASSERT_TRUE(eventually([] { return exists("left"); }));

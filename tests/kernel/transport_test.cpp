@@ -179,7 +179,7 @@ TEST_P(Order, StoppingDuringAFloodInventsNoLossAndNoDuplicate) {
 Result say_to_stalled_reader(const std::string& options, const std::string& steps) {
   return run_shell("mkfifo done; { \"$STBPF\" run '" + program("say") + "' --stats stats " +
                    options + " -- '" + workload("talk") + "' " + steps +
-                   " touch=done; echo $? >status; } | " + "cat done -");
+                   " touch=done; echo $? >status; } | cat done -");
 }
 
 TEST(Pipes, AStalledReaderLosesNothingAndCostsNoMemory) {

@@ -1,8 +1,8 @@
 # The loader's threads under ThreadSanitizer and AddressSanitizer. The folders that more than one
 # thread runs are compiled again; the rest comes from the usual libraries.
 
-set(folders base wire merge store symbols output_common system transport channels summaries mappings
-  unwind capture)
+set(folders base wire merge store read symbols output_common system transport channels summaries
+  mappings unwind capture)
 set(kernel_cases
   Ending.* Failure.* FlightRecorder.* Rotation.* Pipes.AReader* Pipes.Past*
   Report.PrintsWhatRunPrints* Channels.* MisusedChannels.*)
@@ -30,7 +30,8 @@ foreach(sanitizer thread address)
   add_executable(stbpf_${sanitizer} ${PROJECT_SOURCE_DIR}/loader/cli/main.cpp)
   target_link_libraries(stbpf_${sanitizer} PRIVATE ${library})
   add_executable(threads_${sanitizer}
-    ../unit/transport/spool_test.cpp ../unit/output/parallel_test.cpp)
+    ../unit/transport/spool_test.cpp ../unit/output/parallel_test.cpp
+    ../unit/traces/stretches_test.cpp ../unit/traces/sample.cpp)
   target_link_libraries(threads_${sanitizer} PRIVATE ${library} GTest::gmock_main)
 
   set(run ${CMAKE_CURRENT_SOURCE_DIR}/run)

@@ -2,8 +2,8 @@
 
 namespace stbpf {
 
-size_t copy_lone_bytes(Output& output, std::span<const Entry> entries,
-                       std::optional<uint32_t> cpu) {
+template <typename To>
+size_t copy_lone_bytes(To& output, std::span<const Entry> entries, std::optional<uint32_t> cpu) {
   // Asking for room seldom keeps the cursor in a register.
   constexpr size_t kStride = 4096;
   constexpr size_t kRoom = kStride + UINT16_MAX;
@@ -27,6 +27,9 @@ size_t copy_lone_bytes(Output& output, std::span<const Entry> entries,
   output.commit(to);
   return count;
 }
+
+template size_t copy_lone_bytes(Output&, std::span<const Entry>, std::optional<uint32_t>);
+template size_t copy_lone_bytes(TextBuffer&, std::span<const Entry>, std::optional<uint32_t>);
 
 void append_binary_words(TextBuffer& out, const WordsRecord& record) {
   append_as_written<uint32_t>(out, record.type, record.words.swapped);

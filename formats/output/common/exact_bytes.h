@@ -22,8 +22,9 @@ inline bool is_lone_bytes(const Entry& entry) {
 }
 
 // The path of bulk data. Copies entries from the front while they are is_lone_bytes() and, if `cpu`
-// is given, from that CPU. Returns how many.
-size_t copy_lone_bytes(Output& output, std::span<const Entry> entries,
+// is given, from that CPU. Returns how many. It writes to an Output or a TextBuffer.
+template <typename To>
+size_t copy_lone_bytes(To& output, std::span<const Entry> entries,
                        std::optional<uint32_t> cpu = {});
 
 // An integer in the byte order of the entry's writer.

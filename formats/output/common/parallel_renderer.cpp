@@ -17,10 +17,11 @@ constexpr size_t kMostThreads = 16;
 // The lead writes this many entries itself at the start, and after any that it cannot hand out.
 constexpr size_t kLeadsStretch = 4 * EntryCopies::kMostEntries;
 // A part with this much text waits for its turn, and writes it, before it makes more.
-constexpr size_t kMostText = 2 * kMiB;
+constexpr size_t kMostText = 4 * kMiB;
 
 struct Part {
   EntryCopies entries;
+  std::unique_ptr<EntryStream> stretch;  // follows them
   TextBuffer text;
   bool needs_new_line = false;
   bool is_begun = false;  // some of its text has been written
@@ -38,7 +39,7 @@ struct Maker {
 // Ends a thread's work because another's has failed.
 struct Abandoned {};
 
-// The caller's thread copies entries into a ring of parts. When the ring is full it makes a part
+// The caller's thread fills a ring of parts. When the ring is full it makes a part
 // itself. Whichever thread has made the oldest part writes it, and any that were waiting for it.
 class ParallelRenderer final : public Renderer {
  public:
@@ -52,7 +53,7 @@ class ParallelRenderer final : public Renderer {
   ~ParallelRenderer() override { stop_helpers(); }
 
   void write(std::span<const Entry> entries) override {
-    if (!lead_->can_hand_out(entries)) {
+    if (!lead_->is_worth_copying(entries) || !lead_->stands_alone(entries)) {
       catch_up();
       leads_share_ = kLeadsStretch;
     }
@@ -68,6 +69,21 @@ class ParallelRenderer final : public Renderer {
         hand_out();
       }
     }
+  }
+
+  bool write_from(EntryStream& stream) override {
+    std::unique_ptr<EntryStream> stretch = stream.cut();
+    if (!stretch) {
+      return Renderer::write_from(stream);
+    }
+    if (has_makers()) {
+      leads_share_ = 0;
+      part(filled_).stretch = std::move(stretch);
+      hand_out();
+    } else {
+      leave_to_lead(*stretch);
+    }
+    return true;
   }
 
   void flush() override {
@@ -207,12 +223,28 @@ class ParallelRenderer final : public Renderer {
   }
 
   void make_part(uint64_t number, Maker& maker) {
+    Part& made = part(number);
+    const std::unique_ptr<EntryStream> stretch = std::move(made.stretch);
     maker.part = number;
     maker.renderer->begin_part();
-    maker.renderer->write(part(number).entries.all());
+    std::span<const Entry> entries = made.entries.all();
+    do {
+      maker.renderer->write(entries);
+      entries = stretch ? stretch->next() : std::span<const Entry>();
+    } while (!entries.empty() && maker.renderer->stands_alone(entries));
     maker.renderer->flush();
-    part(number).needs_new_line = maker.renderer->part_needs_new_line();
+    made.needs_new_line = maker.renderer->part_needs_new_line();
+    if (!entries.empty()) {
+      write_in_turn(number);
+      lead_->write(entries);
+      leave_to_lead(*stretch);
+    }
     maker.part.reset();
+  }
+
+  void leave_to_lead(EntryStream& stretch) {
+    while (lead_->write_from(stretch)) {
+    }
   }
 
   // Takes what a maker's renderer writes.
@@ -224,14 +256,19 @@ class ParallelRenderer final : public Renderer {
     made.text.append(text);
     if (made.text.size() >= kMostText) [[unlikely]] {
       made.needs_new_line = maker.renderer->part_needs_new_line();
-      Lock lock(mutex_);
-      part_written_.wait(lock, [&] { return is_over_ || written_ == *maker.part; });
-      if (is_over_) {
-        throw Abandoned();
-      }
-      lock.unlock();
-      write_text(made);
+      write_in_turn(*maker.part);
     }
+  }
+
+  // Writes what a part has so far. Afterwards the lead is this thread's, until the part is made.
+  void write_in_turn(uint64_t number) {
+    Lock lock(mutex_);
+    part_written_.wait(lock, [&] { return is_over_ || written_ == number; });
+    if (is_over_) {
+      throw Abandoned();
+    }
+    lock.unlock();
+    write_text(part(number));
   }
 
   void write_text(Part& made) {

@@ -1,7 +1,8 @@
 #pragma once
 
 // Text is made in parts, on several threads, and written in order. The bytes are those that one
-// thread would write.
+// thread would write. A part is a stretch cut from the stream, which its thread merges too, or else
+// copies of entries.
 
 #include "formats/base/output.h"
 #include "formats/output/common/renderer.h"
@@ -11,9 +12,12 @@ namespace stbpf {
 // One of these, the lead, has the real output. Others of its kind make parts of the text for it.
 class PartRenderer : public Renderer {
  public:
-  // For the lead: whether the text of these entries owes nothing to those before them, but for
-  // whether a line is open.
-  virtual bool can_hand_out(std::span<const Entry> /*entries*/) const { return true; }
+  // Whether the text of these entries owes nothing to those before them, but for whether a line is
+  // open.
+  virtual bool stands_alone(std::span<const Entry> /*entries*/) const { return true; }
+  // False if they are written sooner than they are copied.
+  virtual bool is_worth_copying(std::span<const Entry> /*entries*/) const { return true; }
+
   // For the lead: writes text that another made.
   virtual void write_part(std::string_view text, bool needs_new_line) = 0;
 

@@ -48,7 +48,7 @@ struct RenderOptions {
   std::optional<uint64_t> top{};       // how many rows of each table were asked for
   std::optional<uint64_t> interval{};  // nanoseconds between the summaries of a live run
   std::string writing_host{};          // tells this machine's unfinished files from those of others
-  size_t threads = 1;                  // how many may make text, JSON or XML
+  size_t threads = 1;                  // how many may merge and make text, JSON or XML
 };
 
 // What a renderer has to tell once it has finished.
@@ -65,6 +65,15 @@ class Renderer {
 
   // Each entry's `source` is an index into the sources that the renderer was made with.
   virtual void write(std::span<const Entry> entries) = 0;
+  // Writes the next entries of `stream`, and returns false at its end. Other threads may still be
+  // reading what it has cut from the stream, until the renderer is finished or destroyed.
+  virtual bool write_from(EntryStream& stream) {
+    const std::span<const Entry> entries = stream.next();
+    if (!entries.empty()) {
+      write(entries);
+    }
+    return !entries.empty();
+  }
   // No entry is waiting: let readers see what has been written, if the format allows it.
   virtual void flush() = 0;
   virtual RenderNotes finish() = 0;

@@ -36,13 +36,14 @@ class TextRenderer final : public PartRenderer {
     }
   }
 
-  // A summary takes many entries, and a loss that is not shown needs its offset. Lone bytes are
-  // written sooner than they are handed out.
-  bool can_hand_out(std::span<const Entry> entries) const override {
+  // A summary takes many entries, and a loss that is not shown needs its offset.
+  bool stands_alone(std::span<const Entry> entries) const override {
     return std::ranges::none_of(entries, [&](const Entry& entry) {
-      return entry.probe() == STBPF_PROBE_SUMMARY ||
-             (!marked_ && (entry.is_loss() || is_lone_bytes(entry)));
+      return entry.probe() == STBPF_PROBE_SUMMARY || (!marked_ && entry.is_loss());
     });
+  }
+  bool is_worth_copying(std::span<const Entry> entries) const override {
+    return marked_ || std::ranges::none_of(entries, is_lone_bytes);
   }
   void write_part(std::string_view text, bool needs_new_line) override {
     stream_.append_part(text, needs_new_line);

@@ -22,6 +22,10 @@ size_t count_partial(std::string_view text) {
 }  // namespace
 
 size_t TextStream::copy_bytes(std::span<const Entry> entries) {
+  // The output of a part has no buffer.
+  if (part_start_ != kNoPart) {
+    return copy_lone_bytes(text_, entries);
+  }
   hand_over();
   const size_t count = copy_lone_bytes(output_, entries);
   if (count != 0) {

@@ -50,13 +50,15 @@ class TextStream {
   void finish();
 
  private:
+  static constexpr uint64_t kNoPart = UINT64_MAX;
+
   void hand_over();
 
   Output output_;
   bool is_terminal_;
   TextBuffer text_;
   uint64_t handed_over_ = 0;
-  uint64_t part_start_ = UINT64_MAX;
+  uint64_t part_start_ = kNoPart;
   bool part_needs_new_line_ = false;
   char last_ = '\n';     // that was handed over
   std::string partial_;  // the start of a character, kept from the terminal until the rest comes

@@ -175,6 +175,16 @@ TEST(Merger, JoinsLanesInClockOrderToTheSequenceByTime) {
               ElementsAre(1, 2, 3, 4, 5, 6));
 }
 
+TEST(Merger, PutsANumberedEntryBeforeOneInClockOrderWithItsTime) {
+  Merger merger;
+  merger.add(Lane(0).send({2}));
+  merger.add(Lane(STBPF_NO_CPU, STBPF_ORDER_CLOCK).send({1, 2}));
+  merger.close();
+  std::vector<uint32_t> cpus;
+  std::ranges::transform(merger.next(), std::back_inserter(cpus), &Entry::cpu);
+  EXPECT_THAT(cpus, ElementsAre(STBPF_NO_CPU, 0, STBPF_NO_CPU));
+}
+
 // Lanes that alternate are merged a window of numbers at a time. Each seed mixes in another share
 // of what interrupts that: entries in clock order, numbers that no lane has, and losses.
 TEST(Merger, MergesAlternatingLanesAroundGapsLossesAndClockEntries) {

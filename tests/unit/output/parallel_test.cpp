@@ -25,7 +25,39 @@ class CountedSymbolizer : public FakeSymbolizer {
   size_t& copies_;
 };
 
-class Threads : public testing::Test {
+// As a reader does, it gives entries in batches that do not last, and now and then cuts a stretch.
+class Batches final : public EntryStream {
+ public:
+  Batches(std::span<const Entry> entries, bool cuts, uint32_t seed)
+      : rest_(entries), cuts_(cuts), random_(seed) {}
+
+  std::span<const Entry> next() override {
+    const std::span<const Entry> taken = take(256);
+    batch_ = std::vector(taken.begin(), taken.end());
+    return batch_;
+  }
+
+  std::unique_ptr<EntryStream> cut() override {
+    return cuts_ && !rest_.empty() && random_() % 3 == 0
+               ? std::make_unique<Batches>(take(3000), false, random_())
+               : nullptr;
+  }
+
+ private:
+  std::span<const Entry> take(size_t most) {
+    const auto taken = rest_.first(std::min<size_t>(rest_.size(), 1 + random_() % most));
+    rest_ = rest_.subspan(taken.size());
+    return taken;
+  }
+
+  std::span<const Entry> rest_;
+  bool cuts_;
+  std::mt19937 random_;
+  std::vector<Entry> batch_;
+};
+
+// The parameter is whether the entries come in stretches too.
+class Threads : public testing::TestWithParam<bool> {
  protected:
   struct Rendered {
     std::string text;
@@ -33,17 +65,13 @@ class Threads : public testing::Test {
     uint64_t undecoded = 0;
   };
 
-  // As a reader does, it gives entries in batches that do not last.
   RenderNotes write_all(RenderOptions options, size_t threads, const Path& path) {
     options.threads = threads;
     Source source = capture_.source();
     source.symbolizer = symbolizer_;
+    Batches batches(entries_, GetParam(), random_());
     const auto renderer = make_output(options, {&source, 1}, path);
-    for (std::span<const Entry> rest = entries_; !rest.empty();) {
-      const auto next = rest.first(std::min<size_t>(rest.size(), 1 + random_() % 256));
-      const std::vector<Entry> batch(next.begin(), next.end());
-      renderer->write(batch);
-      rest = rest.subspan(batch.size());
+    while (renderer->write_from(batches)) {
     }
     return renderer->finish();
   }
@@ -86,7 +114,7 @@ class Threads : public testing::Test {
   std::mt19937 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp)
 };
 
-TEST_F(Threads, WriteWhatOneWritesWhereverLinesLossesAndSummariesFall) {
+TEST_P(Threads, WriteWhatOneWritesWhereverLinesLossesAndSummariesFall) {
   add_every_record(capture_);
   capture_.add(STBPF_TAG_TEXT, "");
   capture_.add(STBPF_TAG_TEXT, "\n");
@@ -105,23 +133,24 @@ TEST_F(Threads, WriteWhatOneWritesWhereverLinesLossesAndSummariesFall) {
   }
 }
 
-TEST_F(Threads, WriteWhatOneWritesOfEntriesThatMakeMuchText) {
+TEST_P(Threads, WriteWhatOneWritesOfEntriesThatMakeMuchText) {
   capture_.add(STBPF_TAG_TEXT, "open line");
   capture_.add(STBPF_TAG_SPAN_END, "");
   capture_.add(STBPF_TAG_TEXT, std::string(60'000, 'x'));
   const TestRecord wide{add_printf_event(capture_.schema, "%1000d"), capture_.pack<int64_t>(7)};
-  capture_.add(std::vector(4000, wide));
+  capture_.add(std::vector(5000, wide));
   const std::span<const Entry> all = capture_.entries();
   add_some_of(all.first(2), 5000);
   add_some_of(all, 40);
   expect_the_same_on_any_number(kForms.front());
 }
 
-TEST_F(Threads, AreNotUsedForASmallOutputOrWithASymbolizerThatCannotBeShared) {
+TEST_P(Threads, AreNotUsedForASmallOutputOrWithASymbolizerThatCannotBeShared) {
   add_every_record(capture_);
   add_some_of(capture_.entries(), 1000);
   render(kForms.back(), 4);
-  EXPECT_EQ(copies_, 0);
+  // A reader cuts no stretch from so few.
+  EXPECT_EQ(copies_ != 0, GetParam());
 
   add_some_of(capture_.entries(), 10'000);
   const std::string shared = render(kForms.back(), 4).text;
@@ -129,13 +158,15 @@ TEST_F(Threads, AreNotUsedForASmallOutputOrWithASymbolizerThatCannotBeShared) {
   EXPECT_TRUE(render(kForms.back(), 4).text == shared);
 }
 
-TEST_F(Threads, AFailedWriteIsTheCallersError) {
+TEST_P(Threads, AFailedWriteIsTheCallersError) {
   capture_.add(STBPF_TAG_TEXT, "short");
   add_some_of(capture_.entries(), 100'000);
   EXPECT_THAT([&] { write_all(kForms.front(), 4, "/dev/full"); },
               testing::ThrowsMessage<Error>(testing::HasSubstr("No space")));
   EXPECT_GE(copies_, 2);
 }
+
+INSTANTIATE_TEST_SUITE_P(Cut, Threads, testing::Bool());
 
 }  // namespace
 }  // namespace stbpf::test

@@ -42,7 +42,7 @@ class SystemTap : public InScratch, public testing::WithParamInterface<bool> {
   }
 
   std::string merged(bool annotate = false) {
-    SystemTapReader reader(paths_, context_);
+    SystemTapReader reader(paths_, *context_);
     const Schema schema;
     Source source;
     source.schema = &schema;
@@ -52,7 +52,7 @@ class SystemTap : public InScratch, public testing::WithParamInterface<bool> {
   }
 
   std::vector<Path> paths_;
-  ReadContext context_;
+  std::optional<ReadContext> context_{std::in_place};
 };
 
 class SystemTap4 : public SystemTap {};
@@ -73,7 +73,7 @@ TEST_P(SystemTap, FollowsTheCounterAsItWrapsAndTakesEmptyRecords) {
     const std::string expected = deal(5, first, 40000, 0);
     add_file("stpd_cpu5", "");
     EXPECT_TRUE(merged() == expected);
-    EXPECT_THAT(context_.problems(), IsEmpty());
+    EXPECT_THAT(context_->problems(), IsEmpty());
   }
 }
 
@@ -111,25 +111,25 @@ TEST_P(SystemTap, NamesACutTailAndGivesTheRest) {
   paths_.emplace_back("cpu0");
   for (size_t kept = 1; kept < last.size(); ++kept) {
     write_file("cpu0", whole + last.substr(0, kept));
-    context_ = {};
+    context_.emplace();
     EXPECT_EQ(merged(), "one two");
-    EXPECT_THAT(context_.problems(), ElementsAre(testing::StartsWith("cpu0 is damaged at offset " +
-                                                                     std::to_string(whole.size()) +
-                                                                     ": a record is cut")));
+    EXPECT_THAT(context_->problems(), ElementsAre(testing::StartsWith("cpu0 is damaged at offset " +
+                                                                      std::to_string(whole.size()) +
+                                                                      ": a record is cut")));
   }
 }
 
 TEST_P(SystemTap, GoesOnAfterGarbageOnlyWhereTheFramingAllows) {
   add_file("cpu0", frame(1, "one ") + std::string(300'000, 'x') + frame(2, "two"));
   EXPECT_EQ(merged(), GetParam() ? "one two" : "one ");
-  EXPECT_THAT(context_.problems(), mentions("no SystemTap bulk record starts there"));
+  EXPECT_THAT(context_->problems(), mentions("no SystemTap bulk record starts there"));
 }
 
 TEST_P(SystemTap, SaysSoWhenFilesAreOfDifferentRuns) {
   add_file("a_0", frame(1, "a") + frame(2, "b"));
   add_file("b_0", frame(1, "c") + frame(2, "d"));
   EXPECT_EQ(merged().size(), 4);
-  EXPECT_THAT(context_.problems(), mentions("another run"));
+  EXPECT_THAT(context_->problems(), mentions("another run"));
 }
 
 INSTANTIATE_TEST_SUITE_P(BothFramings, SystemTap, testing::Bool());
