@@ -17,9 +17,10 @@ constexpr size_t kWorthwhileRun = 6;
 // After the window found the numbers sparse, as under a filter, it rests for this many turns.
 constexpr uint32_t kWindowRest = 64;
 
-// A stretch and its text should stay in the second-level cache.
-constexpr size_t kStretchSize = 128 * kKiB;
-constexpr size_t kStretchPerLane = 2 * kKiB;
+// A stretch and its text should stay in the cache, but each lane should have many entries in it.
+constexpr size_t kLeastStretch = 128 * kKiB;
+constexpr size_t kStretchPerLane = 4 * kKiB;
+constexpr size_t kAmpleStretch = kMiB;
 // Floors pass so many stretches at once only after a writer has stalled.
 constexpr size_t kMostStretches = 16;
 
@@ -153,8 +154,10 @@ bool Merger::would_stop_cuts(const PacketHeader& header) const {
           (clock_.lanes.size() != 0 || header.order == STBPF_ORDER_CLOCK));
 }
 
+// The second term keeps the time linear, however many lanes there are.
 size_t Merger::stretch_size() const {
-  return kStretchSize + kStretchPerLane * lanes_.size();
+  return std::clamp(kStretchPerLane * lanes_.size(), kLeastStretch, kAmpleStretch) +
+         sizeof(PacketHeader) * lanes_.size();
 }
 
 std::vector<Packet> Merger::take_stretch() {

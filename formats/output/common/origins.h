@@ -64,7 +64,7 @@ class Origins {
   }
 
  private:
-  static constexpr int kLabelBits = 10;
+  static constexpr int kLabelBits = 12;
   // A place in use has one of these, so none equals that of an empty slot.
   static constexpr uint16_t kNamed = 0x1000;
   static constexpr uint16_t kNameless = 0x2000;

@@ -1,5 +1,6 @@
 #include "formats/output/common/parallel_renderer.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -16,8 +17,11 @@ namespace {
 constexpr size_t kMostThreads = 16;
 // The lead writes this many entries itself at the start, and after any that it cannot hand out.
 constexpr size_t kLeadsStretch = 4 * EntryCopies::kMostEntries;
-// A part with this much text waits for its turn, and writes it, before it makes more.
-constexpr size_t kMostText = 4 * kMiB;
+// The oldest part writes its text at this size, while it is in the cache.
+constexpr size_t kWorthWriting = 128 * kKiB;
+// Any other with this much waits for its turn before it makes more. The largest stretches of real
+// traces make less.
+constexpr size_t kMostText = 12 * kMiB;
 
 struct Part {
   EntryCopies entries;
@@ -108,7 +112,7 @@ class ParallelRenderer final : public Renderer {
 
   bool has_makers() {
     if (!std::exchange(has_tried_makers_, true) && add_maker()) {
-      parts_.resize(2 * threads() + 2);
+      parts_.resize(threads() + 4);
       std::ranges::generate(parts_, [] { return std::make_unique<Part>(); });
     }
     return !makers_.empty();
@@ -254,7 +258,7 @@ class ParallelRenderer final : public Renderer {
     }
     Part& made = part(*maker.part);
     made.text.append(text);
-    if (made.text.size() >= kMostText) [[unlikely]] {
+    if (made.text.size() >= (written_ == *maker.part ? kWorthWriting : kMostText)) {
       made.needs_new_line = maker.renderer->part_needs_new_line();
       write_in_turn(*maker.part);
     }
@@ -306,7 +310,7 @@ class ParallelRenderer final : public Renderer {
   // How many parts have come so far.
   uint64_t filled_ = 0;
   uint64_t taken_ = 0;
-  uint64_t written_ = 0;
+  std::atomic<uint64_t> written_ = 0;  // keep() looks without the lock
   size_t idle_helpers_ = 0;
   bool is_over_ = false;
   std::exception_ptr failure_;

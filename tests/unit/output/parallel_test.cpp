@@ -141,7 +141,7 @@ TEST_P(Threads, WriteWhatOneWritesOfEntriesThatMakeMuchText) {
   capture_.add(std::vector(5000, wide));
   const std::span<const Entry> all = capture_.entries();
   add_some_of(all.first(2), 5000);
-  add_some_of(all, 40);
+  add_some_of(all, 60);
   expect_the_same_on_any_number(kForms.front());
 }
 
