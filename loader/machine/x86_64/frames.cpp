@@ -115,14 +115,19 @@ class Paths {
     if (is_jump && target.type == X86_OP_IMM) {
       reach(target.imm, state);
     }
-    // The C runtime's helpers have no symbols to be found by.
-    if (instruction.id == X86_INS_CALL && target.type == X86_OP_IMM && function_.is_stub) {
-      reach(target.imm, {.depth = word_});
+    const uint64_t next = instruction.address + instruction.size;
+    if (instruction.id == X86_INS_CALL && target.type == X86_OP_IMM) {
+      if (static_cast<uint64_t>(target.imm) == next) {
+        // 32-bit code learns its own address this way. Nothing returns, so it is a push.
+        state.depth += word_;
+      } else if (function_.is_stub) {
+        // The C runtime's helpers have no symbols to be found by.
+        reach(target.imm, {.depth = word_});
+      }
     }
     if (!is_jump && instruction.id != X86_INS_CALL) {
       apply(instruction, state);
     }
-    const uint64_t next = instruction.address + instruction.size;
     // Until its symbol is bound, a PLT entry jumps to the push that follows.
     const bool is_lazy = function_.is_stub && target.type == X86_OP_MEM && holds(next) &&
                          function_.code[next - function_.start] == kPushNumber;

@@ -11,10 +11,14 @@ __asm__(".type before, @function\n"
 	".size interrupted, 1\n"
 	".set trapping, before\n");
 
-/* As hand-written code is: no table, and the frame pointer's register in other use. */
+/*
+ * As hand-written code is: no table, and the frame pointer's register in other use. It finds its
+ * own address as 32-bit code does.
+ */
 void bare(void (*work)(void));
 __asm__(".type bare, @function\n"
 	"bare: push %rbx; push %rbp; sub $24, %rsp\n"
+	"  call 1f; 1: pop %rax\n"
 	"  mov $1, %ebp; call *%rdi\n"
 	"  add $24, %rsp; pop %rbp; pop %rbx; ret\n"
 	".size bare, . - bare\n");
