@@ -34,6 +34,7 @@ class LaneTree {
   }
 
   size_t size() const { return lanes_.size(); }
+  bool has_lanes() const { return !lanes_.empty(); }
   // No lane has an entry waiting.
   bool empty() const { return nodes_[1].key == kEmpty; }
   size_t first() const { return nodes_[1].place; }

@@ -140,7 +140,7 @@ std::span<const Entry> Merger::next() {
 // order among ones with no time. A raw capture's CPUs take turns as their packets come.
 bool Merger::is_steady() const {
   return cpus_.empty() && sequence_.losses.empty() && clock_.losses.empty() &&
-         (!has_untimed_ || clock_.lanes.size() == 0);
+         (!has_untimed_ || !clock_.lanes.has_lanes());
 }
 
 bool Merger::would_stop_cuts(const PacketHeader& header) const {
@@ -151,7 +151,7 @@ bool Merger::would_stop_cuts(const PacketHeader& header) const {
   return header.loss_cause != STBPF_LOSS_NONE ||
          (lane != lanes_.end() && header.start.entries > lane->second.end.entries) ||
          ((has_untimed_ || is_untimed(header)) &&
-          (clock_.lanes.size() != 0 || header.order == STBPF_ORDER_CLOCK));
+          (clock_.lanes.has_lanes() || header.order == STBPF_ORDER_CLOCK));
 }
 
 // The second term keeps the time linear, however many lanes there are.
