@@ -129,7 +129,7 @@ bool LaneQueue::scatter_front(Places& places) {
   return ended;
 }
 
-LaneQueue::Share LaneQueue::find_share(const Limits& limits) {
+LaneQueue::Share LaneQueue::find_share(const Limits& limits, size_t most) {
   if (empty_ || malformed_) {
     return {.first_left = empty_ ? std::nullopt : std::optional(cursor_.position())};
   }
@@ -138,7 +138,7 @@ LaneQueue::Share LaneQueue::find_share(const Limits& limits) {
     return key_of(position) <= limits.key && position.time <= limits.time;
   };
   Share share;
-  for (; share.packets < packets_.size(); ++share.packets) {
+  for (; share.packets < packets_.size() && share.size <= most; ++share.packets) {
     const Packet& packet = packets_[share.packets];
     if (!allows(packet.header.end)) {
       Position seen = packet.header.start;

@@ -98,8 +98,9 @@ class LaneQueue {
   // Moves entries to their places, up to one that has none, or whose place is taken.
   void scatter(Places& places);
 
-  // The entries that `limits` allow. It steps through only the packet that they end in.
-  Share find_share(const Limits& limits);
+  // The entries that `limits` allow. It steps through only the packet that they end in, and gives
+  // up once their size is over `most`.
+  Share find_share(const Limits& limits, size_t most);
   void take_share(const Share& share, std::vector<Packet>& to);
 
   uint64_t key_of(const Position& position) const {

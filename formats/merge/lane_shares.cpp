@@ -4,12 +4,15 @@
 
 namespace stbpf {
 
-LaneShares::LaneShares(LaneTree& lanes, LaneQueue::Limits limits) : lanes_(lanes) {
+LaneShares::LaneShares(LaneTree& lanes, LaneQueue::Limits limits, size_t most) : lanes_(lanes) {
   uint64_t next_key = UINT64_MAX;
   shares_.reserve(lanes.size());
   for (size_t place = 0; place < lanes.size(); ++place) {
-    const auto& left = shares_.emplace_back(lanes[place].find_share(limits)).first_left;
-    if (left && lanes[place].key_of(*left) <= next_key) {
+    const auto& share = shares_.emplace_back(lanes[place].find_share(limits, most - size_));
+    if ((size_ += share.size) > most) {
+      return;
+    }
+    if (const auto& left = share.first_left; left && lanes[place].key_of(*left) <= next_key) {
       next_key = lanes[place].key_of(*left);
       next_time_ = left->time;
     }
@@ -19,9 +22,10 @@ LaneShares::LaneShares(LaneTree& lanes, LaneQueue::Limits limits) : lanes_(lanes
   for (size_t place = 0; place < lanes.size(); ++place) {
     LaneQueue::Share& share = shares_[place];
     if (lanes[place].key_of(share.last) > limits.key) {
-      share = lanes[place].find_share(limits);
+      size_ -= share.size;
+      share = lanes[place].find_share(limits, most);
+      size_ += share.size;
     }
-    size_ += share.size;
     latest_time_ = std::max<uint64_t>(latest_time_, share.last.time);
     if (const uint64_t key = lanes[place].key_of(share.last); share.size != 0 && key >= last_key_) {
       last_key_ = key;

@@ -10,8 +10,9 @@ namespace stbpf {
 // Finds what each lane has of the first entries in the order of their keys, without merging them.
 class LaneShares {
  public:
-  // They end before the first entry that `limits` do not allow.
-  LaneShares(LaneTree& lanes, LaneQueue::Limits limits);
+  // They end before the first entry that `limits` do not allow. If size() is over `most`, the
+  // search gave up, and nothing else here holds.
+  LaneShares(LaneTree& lanes, LaneQueue::Limits limits, size_t most);
 
   // In bytes.
   size_t size() const { return size_; }

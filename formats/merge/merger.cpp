@@ -22,7 +22,7 @@ constexpr size_t kLeastStretch = 128 * kKiB;
 constexpr size_t kStretchPerLane = 4 * kKiB;
 constexpr size_t kAmpleStretch = kMiB;
 // Floors pass so many stretches at once only after a writer has stalled.
-constexpr size_t kMostStretches = 16;
+constexpr size_t kMostStretches = 24;
 
 uint64_t first_time(const LaneTree& lanes) {
   return lanes.empty() ? kNoLimit : lanes[lanes.first()].time();
@@ -94,7 +94,7 @@ void Merger::add(const Packet& packet) {
     }
     lane.end = header.end;
     if (packet.is_loss()) {
-      // Floors hold for lost entries too, so a gap below them is none of theirs.
+      // Floors hold for lost entries too, so these cannot lie below the floor that came before.
       Position from = header.start;
       if (earlier_floor <= std::min<uint64_t>(header.end.sequence, kNoLimit - 1)) {
         from.sequence = std::max<uint64_t>(from.sequence, before(earlier_floor));
@@ -136,8 +136,8 @@ std::span<const Entry> Merger::next() {
   return {batch_.entries.data(), batch_.size};
 }
 
-// A loss may be heard of late, and then goes where the output has come to. So do entries in clock
-// order among ones with no time. A raw capture's CPUs take turns as their packets come.
+// Three things are placed by when their packets are added, and not by their keys alone: losses,
+// entries in clock order among ones with no time, and the CPUs of a raw capture.
 bool Merger::is_steady() const {
   return cpus_.empty() && sequence_.losses.empty() && clock_.losses.empty() &&
          (!has_untimed_ || !clock_.lanes.has_lanes());
@@ -160,20 +160,22 @@ size_t Merger::stretch_size() const {
          sizeof(PacketHeader) * lanes_.size();
 }
 
-std::vector<Packet> Merger::take_stretch() {
+std::optional<std::vector<Packet>> Merger::take_stretch() {
   std::vector<Packet> stretch;
   if (time_floor_ == 0) {
     return stretch;
   }
   const uint64_t settled = settled_time();
-  LaneShares numbered(sequence_.lanes, {before(sequence_.floor), settled, false});
+  const size_t most = kMostStretches * stretch_size();
+  LaneShares numbered(sequence_.lanes, {before(sequence_.floor), settled, false}, most);
   // One in clock order comes before the first numbered entry that is later than it.
   const uint64_t later = std::max(numbered.latest_time(), numbered.next_time().value_or(kNoLimit));
-  LaneShares timed(clock_.lanes, {kNoLimit, std::min(settled, before(later)), false});
-  if (numbered.size() + timed.size() <= kMostStretches * stretch_size()) {
-    take_shares(sequence_, numbered, stretch);
-    take_shares(clock_, timed, stretch);
+  LaneShares timed(clock_.lanes, {kNoLimit, std::min(settled, before(later)), false}, most);
+  if (numbered.size() + timed.size() > most) {
+    return std::nullopt;
   }
+  take_shares(sequence_, numbered, stretch);
+  take_shares(clock_, timed, stretch);
   return stretch;
 }
 
@@ -198,7 +200,7 @@ void Merger::load_window() {
   }
   const uint64_t floor = closed_ ? kNoLimit : sequence_.floor;
   const uint64_t first = lanes[lanes.first()].key();
-  if (first >= floor || floor - first < SequenceWindow::least_stretch(lanes)) {
+  if (first >= floor || floor - first < SequenceWindow::least_width(lanes)) {
     return;
   }
   if (turns_without_window_ != 0) {

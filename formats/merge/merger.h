@@ -46,9 +46,9 @@ class Merger final : public EntryStream {
   bool would_stop_cuts(const PacketHeader& header) const;
   // How many bytes of packets are worth the visit to every lane that a cut takes.
   size_t stretch_size() const;
-  // Packets with the entries that next() would give, or some first part of them. Nothing if there
-  // are none, or too many to leave to one thread. It needs can_cut().
-  std::vector<Packet> take_stretch();
+  // Packets with the entries that next() would give, or some first part of them, which may be none.
+  // Nothing if they are too many to leave to one thread. It needs can_cut().
+  std::optional<std::vector<Packet>> take_stretch();
 
  private:
   // The lanes that one key orders.

@@ -7,7 +7,7 @@
 
 namespace stbpf {
 
-// Puts a stretch of sequence numbers in order without comparing them.
+// Puts a range of sequence numbers in order without comparing them.
 //
 // The numbers have no gaps as a rule, so an entry's number says where it belongs. Each lane in
 // turn writes its entries straight to their places. In a tournament, each entry has to wait for the
@@ -15,7 +15,7 @@ namespace stbpf {
 class SequenceWindow {
  public:
   // Fewer numbers than this are not worth a visit to every lane.
-  static size_t least_stretch(const LaneTree& lanes) { return 32 + 2 * lanes.size(); }
+  static size_t least_width(const LaneTree& lanes) { return 32 + 2 * lanes.size(); }
 
   // Takes the first entries of `lanes`, with numbers below `floor`. The window must be empty(),
   // and the entries that it gave before end their life. Returns how many lanes had some, or 0 if

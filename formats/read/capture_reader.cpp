@@ -58,14 +58,16 @@ bool CaptureReader::feed_merger(bool is_drained) {
     packets_.skip();
     header = peek();
   }
-  if (!header || (selector_ && selector_->ends_at(*header))) {
+  const bool is_over = !header || (selector_ && selector_->ends_at(*header));
+  if (!is_drained && (is_over || merger_.would_stop_cuts(*header))) {
+    return false;
+  }
+  if (is_over) {
     if (!selector_ && !overlap_) {
       add_unseen_losses();
     }
     merger_.close();
     closed_ = true;
-  } else if (!is_drained && merger_.would_stop_cuts(*header)) {
-    return false;
   } else if (std::optional<Packet> packet = packets_.take()) {
     if (overlap_) {
       overlap_->lower_floors(packet->header, packets_.piece());
@@ -142,21 +144,23 @@ std::span<const Entry> CaptureReader::next() {
 }
 
 std::unique_ptr<EntryStream> CaptureReader::cut() {
-  if (extract_ || must_drain_) {
-    return nullptr;
+  while (!extract_ && !must_drain_ && merger_.can_cut()) {
+    if (gathered_ < merger_.stretch_size() && feed_merger(false)) {
+      continue;
+    }
+    // A loss or the end of the trace can stop a stretch short.
+    if (gathered_ < merger_.stretch_size() / 4) {
+      break;
+    }
+    gathered_ = 0;
+    std::optional<std::vector<Packet>> stretch = merger_.take_stretch();
+    if (stretch && !stretch->empty()) {
+      return std::make_unique<StretchReader>(std::move(*stretch), source_, selector_.get(),
+                                             of_stretches_);
+    }
+    must_drain_ = !stretch;
   }
-  while (merger_.can_cut() && gathered_ < merger_.stretch_size() && feed_merger(false)) {
-  }
-  // A loss can end a stretch early.
-  if (!merger_.can_cut() || gathered_ < merger_.stretch_size() / 4) {
-    return nullptr;
-  }
-  gathered_ = 0;
-  std::vector<Packet> stretch = merger_.take_stretch();
-  must_drain_ = stretch.empty();
-  return must_drain_ ? nullptr
-                     : std::make_unique<StretchReader>(std::move(stretch), source_, selector_.get(),
-                                                       of_stretches_);
+  return nullptr;
 }
 
 Tally CaptureReader::tally() const {

@@ -45,7 +45,7 @@ class CaptureReader final : public EntryStream {
   uint16_t source_;
   bool closed_ = false;
   size_t gathered_ = 0;      // bytes that the merger has had since it was drained or cut
-  bool must_drain_ = false;  // the last cut gave nothing
+  bool must_drain_ = false;  // the last stretch was too large to cut
   Tally tally_;
   SharedTally of_stretches_;
   std::unordered_map<uint64_t, uint64_t> lane_ends_;

@@ -12,7 +12,7 @@
 namespace stbpf {
 namespace {
 
-// Those that do, patch a jump in at the place that this member names.
+// Such a kernel skips the probes by patching in a jump at `ip_after_call`.
 bool kernel_drops_open_calls() {
   const std::shared_ptr<btf> kernel = running_kernel_btf();
   const int id =

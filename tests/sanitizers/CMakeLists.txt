@@ -1,8 +1,8 @@
 # The loader's threads under ThreadSanitizer and AddressSanitizer. The folders that more than one
 # thread runs are compiled again; the rest comes from the usual libraries.
 
-set(folders base wire merge store read symbols output_common system transport channels summaries
-  mappings unwind capture)
+set(folders base wire merge store read query symbols output_common output_text system transport
+  channels summaries mappings unwind capture)
 set(kernel_cases
   Ending.* Failure.* FlightRecorder.* Rotation.* Pipes.AReader* Pipes.Past*
   Report.PrintsWhatRunPrints* Channels.* MisusedChannels.*)

@@ -16,7 +16,7 @@ namespace {
 // By then the limit is the one thread that reads, or the one file that is written.
 constexpr size_t kMostThreads = 16;
 // The lead writes this many entries itself at the start, and after any that it cannot hand out.
-constexpr size_t kLeadsStretch = 4 * EntryCopies::kMostEntries;
+constexpr size_t kLeadsShare = 4 * EntryCopies::kMostEntries;
 // The oldest part writes its text at this size, while it is in the cache.
 constexpr size_t kWorthWriting = 128 * kKiB;
 // Any other with this much waits for its turn before it makes more. The largest stretches of real
@@ -59,7 +59,7 @@ class ParallelRenderer final : public Renderer {
   void write(std::span<const Entry> entries) override {
     if (!lead_->is_worth_copying(entries) || !lead_->stands_alone(entries)) {
       catch_up();
-      leads_share_ = kLeadsStretch;
+      leads_share_ = kLeadsShare;
     }
     if (leads_share_ != 0 || !has_makers()) {
       leads_share_ -= std::min(leads_share_, entries.size());
@@ -299,7 +299,7 @@ class ParallelRenderer final : public Renderer {
   RenderOptions options_;
   std::vector<Source> sources_;
   std::unique_ptr<PartRenderer> lead_;
-  size_t leads_share_ = kLeadsStretch;  // of the entries to come
+  size_t leads_share_ = kLeadsShare;  // of the entries to come
   bool has_tried_makers_ = false;
   std::deque<Maker> makers_;  // the first is the caller's
   std::vector<std::unique_ptr<Part>> parts_;

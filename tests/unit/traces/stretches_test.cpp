@@ -182,7 +182,11 @@ const std::vector<Shape> kShapes{
      .order = STBPF_ORDER_CLOCK,
      .rounds_per_loss = 9,
      .least_percent_cut = 30},
-    {.name = "MissingPackets", .cpus = 20, .packets_per_missing = 200, .least_percent_cut = 30},
+    {.name = "MissingPackets",
+     .cpus = 20,
+     .channels = 1,
+     .packets_per_missing = 200,
+     .least_percent_cut = 30},
     {.name = "FailedEntries", .entries_per_failure = 5000},
     {.name = "Stalls", .channels = 1, .rounds_per_stall = 40, .least_percent_cut = 30}};
 
@@ -195,6 +199,28 @@ TEST_F(Cutting, LeavesARawTraceAlone) {
   Sample{.entries = 20'000, .order = STBPF_ORDER_PER_CPU}.write("t");
   const Listing cut = list(true);
   EXPECT_EQ(cut.in_stretches, 0);
+  EXPECT_TRUE(cut.entries == list(false).entries);
+}
+
+TEST_F(Cutting, PutsTheLossOfAFilesEndInTheSamePlace) {
+  RoughCapture({.channels = 1}).write();
+  for (const char* file : {"t/cpu0.packets", "t/cpu1.packets", "t/cpu2.packets"}) {
+    std::filesystem::resize_file(file, std::filesystem::file_size(file) / 2);
+  }
+  const Listing cut = list(true);
+  EXPECT_GE(cut.accounted, RoughCapture::kEntries);
+  EXPECT_TRUE(cut.entries == list(false).entries);
+}
+
+TEST_F(Cutting, WaitsForFloorsThatRiseInLargeSteps) {
+  Sample sample{.entries = 100'000};
+  std::vector<Packet> packets = sample.packets();
+  for (Packet& packet : packets) {
+    packet.header.sequence_floor -= packet.header.sequence_floor % 20'000;
+  }
+  write_trace("t", sample.metadata(), packets);
+  const Listing cut = list(true);
+  EXPECT_GT(cut.in_stretches, 75'000);
   EXPECT_TRUE(cut.entries == list(false).entries);
 }
 
