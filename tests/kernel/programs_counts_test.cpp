@@ -288,9 +288,10 @@ TEST(HostTcp, GivesEveryStepOfASocketThatConnectsToItself) {
   expect_steps({"self"}, {"connected", "closed 5 5"});
 }
 
-TEST(Tcp, GivesEveryStepWithMultipathAtEitherEnd) {
+// A host may have MPTCP switched off.
+TEST(GuestTcp, GivesEveryStepWithMultipathAtEitherEnd) {
   const std::string multipath = std::to_string(IPPROTO_MPTCP);
-  for (const std::string& client : in_guest() ? Texts{multipath} : Texts{multipath, "0"}) {
+  for (const std::string& client : Texts{multipath, "0"}) {
     expect_steps({"connect", client, multipath},
                  {"connected", "accepted", "closed 5 0", "closed 0 5"});
   }

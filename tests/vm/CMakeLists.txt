@@ -11,7 +11,7 @@ stbpf_guest_tests(kernel_6.12 --kernel 6.12)
 stbpf_guest_tests(kernel_7.3 --kernel 7.3)
 stbpf_guest_tests(kernel_7.3_preempted --kernel 7.3 --append preempt=full --filter Preemption.*)
 # These programs use fexit only on this kernel, whose other tests are among the slow ones.
-stbpf_guest_tests(kernel_7.3_call_exits --kernel 7.3 --filter *CallExits.*:Opens.*:Tcp.*:Payload.IsThe*)
+stbpf_guest_tests(kernel_7.3_call_exits --kernel 7.3 --filter *CallExits.*:Opens.*:*Tcp.*:Payload.IsThe*)
 stbpf_guest_tests(kernel_many_cpus --kernel 6.12 --possible-cpus 128 --filter ManyCpus*)
 set_tests_properties(kernel_many_cpus PROPERTIES COST 1 RUN_SERIAL ON)
 
