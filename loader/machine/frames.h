@@ -14,6 +14,32 @@ namespace stbpf {
 
 class CodeAnalyzer;
 
+// One STBPF_RULE, and the code that it holds for.
+struct RuleRange {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint32_t rule = 0;
+};
+
+// Where a frame has its CFA and its return address.
+struct FrameShape {
+  bool from_fp = false;
+  int64_t size = 0;        // how far the CFA is above the stack pointer, or the frame pointer
+  int64_t link_depth = 0;  // below the CFA, or 0 if the link register is not saved
+
+  bool operator==(const FrameShape&) const = default;
+};
+
+// A function whose table makes a frame and never takes it down. Up to version 14, LLVM writes such
+// tables for arm64. They are right at calls, but not in prologues, epilogues or early returns.
+struct CoarseFunction {
+  uint64_t start = 0;
+  uint64_t body = 0;  // from here to `end`, the table says that it has `frame`
+  uint64_t end = 0;
+  FrameShape frame;
+  Bytes code{};
+};
+
 struct Machine {
   uint8_t word_size = 0;
   // Registers, by DWARF number.
@@ -30,6 +56,8 @@ struct Machine {
   // How far above a trampoline's stack pointer that place is, for a handler with SA_SIGINFO.
   uint16_t signal_context = 0;
   std::unique_ptr<CodeAnalyzer> (*make_analyzer)(const Machine&) = nullptr;
+  // Gives rules in order, for the places where the table may be wrong. Null if tables are exact.
+  std::vector<RuleRange> (*refine)(const CoarseFunction&) = nullptr;
 
   uint64_t word_mask() const { return word_size == 8 ? UINT64_MAX : UINT32_MAX; }
 };
@@ -41,13 +69,6 @@ const Machine& machine_of_task(uint8_t word_size);
 // STBPF_RULE_LINK of a link register that is saved `depth` bytes below the CFA. It can count from
 // the bottom only if it is given the rule's offset.
 std::optional<uint32_t> link_bits(int64_t depth, std::optional<int64_t> offset, bool with_fp);
-
-// One STBPF_RULE, and the code that it holds for.
-struct RuleRange {
-  uint64_t start = 0;
-  uint64_t end = 0;
-  uint32_t rule = 0;
-};
 
 // Appends a range, or lengthens the last if that does as well.
 void add_range(std::vector<RuleRange>& ranges, const RuleRange& next);

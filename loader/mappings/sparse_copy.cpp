@@ -53,11 +53,15 @@ SparseCopy::SparseCopy(int fd, bool with_dwarf) : fd_(fd), file_size_(FileStamp:
   add(header.e_shoff, sections.size() * header.e_shentsize);
   // Go keeps its own tables among its data.
   const bool needs_data = elf.section(".go.buildinfo") && (with_dwarf || !elf.section(".symtab"));
+  // arm64's unwind tables may be coarse, and are then corrected from the code.
+  const bool needs_code =
+      header.e_machine == EM_AARCH64 && (!elf.section(".go.buildinfo") || elf.section(".eh_frame"));
   for (size_t index = 1; index < sections.size(); ++index) {
     const GElf_Shdr& section = sections[index].header;
     const bool is_data = (section.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC;
     if (section.sh_type != SHT_NOBITS &&
-        (is_needed(sections[index], with_dwarf) || (needs_data && is_data))) {
+        (is_needed(sections[index], with_dwarf) || (needs_data && is_data) ||
+         (needs_code && (section.sh_flags & SHF_EXECINSTR) != 0))) {
       add(section.sh_offset, section.sh_size);
     } else {
       stripped_.push_back(header.e_shoff + index * header.e_shentsize);

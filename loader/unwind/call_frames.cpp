@@ -253,6 +253,48 @@ std::vector<CallFrames::Gap> CallFrames::gaps_after(uint64_t longest) const {
   return gaps;
 }
 
+std::optional<CoarseFunction> CallFrames::as_coarse(const Function& function) const {
+  CoarseFunction coarse{.start = function.start, .end = function.end, .frame = {}};
+  RowReader row = rows_of(function);
+  while (row.next()) {
+    const FrameRules& rules = row.rules();
+    const Location& pc = rules.registers[machine().pc];
+    const bool is_saved = pc.kind == Location::Kind::at_offset;
+    const FrameShape frame{rules.cfa.number == machine().fp, rules.cfa.offset,
+                           is_saved ? -int64_t{pc.offset} : 0};
+    if (rules.is_signal_frame || rules.cfa.kind != Location::Kind::is_register ||
+        (!frame.from_fp && rules.cfa.number != machine().sp) ||
+        (!is_saved && (pc.kind != Location::Kind::is_register || pc.number != machine().base)) ||
+        (frame == FrameShape() && coarse.frame != FrameShape())) {
+      return std::nullopt;
+    }
+    coarse.body = function.start + row.start();
+    coarse.frame = frame;
+  }
+  const bool is_whole = function.start + row.end() == function.end;
+  return is_whole && coarse.frame != FrameShape() ? std::optional(coarse) : std::nullopt;
+}
+
+std::vector<CoarseFunction> CallFrames::coarse_functions() const {
+  std::vector<CoarseFunction> all;
+  for (const Function& function : functions_) {
+    if (const auto coarse = function.instructions != nullptr ? as_coarse(function) : std::nullopt) {
+      all.push_back(*coarse);
+    }
+  }
+  return all;
+}
+
+void CallFrames::correct(std::vector<RuleRange> ranges) {
+  corrections_ = std::move(ranges);
+  corrections_.shrink_to_fit();
+}
+
+std::span<const RuleRange> CallFrames::corrections_in(uint64_t start, uint64_t end) const {
+  const auto first = std::ranges::upper_bound(corrections_, start, {}, &RuleRange::end);
+  return {first, std::ranges::lower_bound(first, corrections_.end(), end, {}, &RuleRange::start)};
+}
+
 std::optional<uint64_t> CallFrames::offset_of(uint64_t address) const {
   for (const ElfFile::Segment& segment : sections_.code) {
     if (address - segment.address < segment.size) {
@@ -286,12 +328,31 @@ CallFrames::Found CallFrames::find(uint64_t offset) const {
     const uint32_t rule = function == nullptr ? rule_elsewhere() : function->common_or_rule;
     return {rule, unpack(rule, machine())};
   }
+  if (const auto corrections = corrections_in(offset, offset + 1); !corrections.empty()) {
+    Found found{corrections[0].rule, unpack(corrections[0].rule, machine())};
+    // While a frame is made or taken down, the caller's other registers may be in it or not.
+    if (found.rules.cfa.offset != 0) {
+      std::fill_n(found.rules.registers.begin(), machine().fp,
+                  Location{.kind = Location::Kind::undefined});
+    }
+    return found;
+  }
   for (RowReader row = rows_of(*function); row.next();) {
     if (offset - function->start < row.end()) {
       return {pack(row.rules(), machine()), row.rules()};
     }
   }
   return {kDamaged, {}};
+}
+
+void CallFrames::add_row(const RuleRange& row, RowList& rows) const {
+  rows.add(row.start, row.rule);
+  for (const auto& [start, end, rule] : corrections_in(row.start, row.end)) {
+    rows.add(std::max(start, row.start), rule);
+    if (end < row.end) {
+      rows.add(end, row.rule);
+    }
+  }
 }
 
 void CallFrames::add_rows(const Function& function, RowList& rows) const {
@@ -304,7 +365,7 @@ void CallFrames::add_rows(const Function& function, RowList& rows) const {
     const uint64_t start = function.start + row.start();
     const uint64_t size = row.end() - row.start();
     if (!varies_with_address(row.rules(), machine()) || size > rows.plt_left) {
-      rows.add(start, pack(row.rules(), machine()));
+      add_row({start, start + size, pack(row.rules(), machine())}, rows);
       continue;
     }
     rows.plt_left -= size;
@@ -333,7 +394,8 @@ std::vector<stbpf_row> CallFrames::rows(size_t most) const {
 
 size_t CallFrames::memory() const {
   return sizeof *this + sections_.eh_frame.size() + sections_.debug_frame.size() +
-         commons_.size() * sizeof(CommonInfo) + functions_.size() * sizeof(Function);
+         commons_.size() * sizeof(CommonInfo) + functions_.size() * sizeof(Function) +
+         corrections_.size() * sizeof(RuleRange);
 }
 
 }  // namespace stbpf

@@ -42,6 +42,9 @@ class CallFrames {
   bool covers(uint64_t offset) const { return function_at(offset) != nullptr; }
   // The places with no rules that lie between a function of at most `longest` bytes and the next.
   std::vector<Gap> gaps_after(uint64_t longest) const;
+  std::vector<CoarseFunction> coarse_functions() const;  // in order, and without their code
+  // These take the place of what the tables say. They must be in order, and apart.
+  void correct(std::vector<RuleRange> ranges);
   std::optional<uint64_t> offset_of(uint64_t address) const;
 
   const Machine& machine() const { return *sections_.machine; }
@@ -67,12 +70,16 @@ class CallFrames {
   void cover_signal_trampolines();
   const Function* function_at(uint64_t offset) const;
   RowReader rows_of(const Function& function) const;
+  std::optional<CoarseFunction> as_coarse(const Function& function) const;
+  std::span<const RuleRange> corrections_in(uint64_t start, uint64_t end) const;
   uint32_t rule_elsewhere() const;
+  void add_row(const RuleRange& row, RowList& rows) const;
   void add_rows(const Function& function, RowList& rows) const;
 
   FrameSections sections_;
   std::vector<CommonInfo> commons_;
   std::vector<Function> functions_;  // by start, and apart
+  std::vector<RuleRange> corrections_;
 };
 
 }  // namespace stbpf

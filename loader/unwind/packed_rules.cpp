@@ -205,7 +205,7 @@ uint32_t pack(const FrameRules& rules, const Machine& machine) {
 FrameRules unpack(uint32_t rule, const Machine& machine) {
   FrameRules rules;
   rules.cfa = {.kind = Kind::is_register,
-               .number = machine.sp,
+               .number = STBPF_RULE_KIND(rule) == STBPF_RULE_FP ? machine.fp : machine.sp,
                .offset = static_cast<int32_t>(STBPF_RULE_OFFSET(rule))};
   if (STBPF_RULE_KIND(rule) == STBPF_RULE_SIGNAL) {
     rules.is_signal_frame = true;

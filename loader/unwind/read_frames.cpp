@@ -23,6 +23,9 @@ constexpr uint64_t kMostPltEntries = 20'000;
 constexpr uint64_t kLongestPreamble = 32;
 constexpr uint64_t kLongestPadding = 64;
 constexpr size_t kMostPaddings = 4096;
+constexpr uint64_t kLargestCoarseFunction = uint64_t{1} * 1024 * 1024;
+constexpr uint64_t kMostCoarseCode = uint64_t{256} * 1024 * 1024;
+constexpr size_t kMostCorrections = size_t{2} * 1024 * 1024;
 
 // Less at the end of the file.
 std::vector<uint8_t> read_part(int fd, uint64_t offset, size_t size) {
@@ -249,6 +252,21 @@ std::vector<RuleRange> padding_rules(int fd, const ElfFile& elf, const CallFrame
   return ranges;
 }
 
+std::vector<RuleRange> corrections(int fd, const CallFrames& frames) {
+  std::vector<RuleRange> ranges;
+  uint64_t code_left = kMostCoarseCode;
+  for (CoarseFunction& function : frames.coarse_functions()) {
+    const uint64_t size = function.end - function.start;
+    if (size <= std::min(kLargestCoarseFunction, code_left) && ranges.size() < kMostCorrections) {
+      const std::vector<uint8_t> code = read_part(fd, function.start, size);
+      code_left -= size;
+      function.code = code;
+      std::ranges::copy(frames.machine().refine(function), std::back_inserter(ranges));
+    }
+  }
+  return ranges;
+}
+
 }  // namespace
 
 std::unique_ptr<CallFrames> read_call_frames(const CodeFile& file, int fd,
@@ -260,6 +278,9 @@ std::unique_ptr<CallFrames> read_call_frames(const CodeFile& file, int fd,
   FrameSections sections = read_sections(file, fd, elf, search);
   const bool is_go = sections.is_go;
   auto frames = std::make_unique<CallFrames>(std::move(sections));
+  if (frames->machine().refine != nullptr) {
+    frames->correct(corrections(fd, *frames));
+  }
   const std::vector<RuleRange> padding = padding_rules(fd, elf, *frames);
   frames->add(BareFunctions(fd, elf, *frames).analyze(!is_go));
   frames->add(padding);

@@ -33,6 +33,7 @@ if(narrow_flags)
 endif()
 stbpf_foreign_workload(stacks_c_debug_frame stacks/busy.c ${STBPF_GCC} ${flags} ${dynamic}
   -g -gz -fno-asynchronous-unwind-tables -fuse-ld=lld)
+stbpf_foreign_workload(stacks_c_clang stacks/busy.c ${workload_clang} ${flags} -Dnoipa=noinline -static)
 stbpf_foreign_workload(stacks_cxx stacks/busy.cc ${STBPF_GXX} ${flags} -std=c++20 -static -s)
 stbpf_foreign_workload(stacks_rust stacks/busy.rs
   ${rustc} -O -C target-feature=+crt-static -C strip=symbols)

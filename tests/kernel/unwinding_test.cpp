@@ -50,12 +50,16 @@ size_t frames_through_lazy_binder(const Json& stack) {
   return may_be_binder ? caller - frames.begin() + 1 : 0;
 }
 
+Result stop_at(size_t points, const Build& build) {
+  std::filesystem::create_symlink(workload("system/" DYNAMIC_LINKER), DYNAMIC_LINKER);
+  return run_stbpf({"run", program("stops"), "--format", "json", "-o", "stacks.json", "--",
+                    workload("stepper"), std::to_string(points), workload("stacks_" + build.name),
+                    build.walker});
+}
+
 TEST_P(EveryFrame, IsTheOneThatLibdwFinds) {
   const size_t points = in_guest() ? 500 : 3000;
-  std::filesystem::create_symlink(workload("system/" DYNAMIC_LINKER), DYNAMIC_LINKER);
-  const Result result = run_stbpf({"run", program("stops"), "--format", "json", "-o", "stacks.json",
-                                   "--", workload("stepper"), std::to_string(points),
-                                   workload("stacks_" + GetParam().name), GetParam().walker});
+  const Result result = stop_at(points, GetParam());
   ASSERT_TRUE(exited(result, 0));
   const std::vector<std::string> expected = lines(result.out);
   const std::vector<Json> stacks = json_lines(contents("stacks.json"));
@@ -101,14 +105,51 @@ TEST_P(EveryFrame, IsTheOneThatLibdwFinds) {
 
 const std::vector<Build> kBuilds{
     {"c", "bpf"},    {"c", "late"},    {"c_static", "bpf"}, {"c_debug_frame", "bpf"},
-    {"cxx", "bpf"},  {"cxx", "late"},  {"rust", "bpf"},
+    {"cxx", "bpf"},  {"cxx", "late"},
 #ifdef __x86_64__
-    {"c_32", "bpf"}, {"c_32", "late"},
+    {"c_32", "bpf"}, {"c_32", "late"}, {"c_clang", "bpf"},  {"rust", "bpf"},
 #endif
 };
 
 INSTANTIATE_TEST_SUITE_P(Unwinding, EveryFrame, testing::ValuesIn(kBuilds),
                          testing::PrintToStringParamName());
+
+#ifdef __aarch64__
+// LLVM 14's tables lead libdw astray in prologues and epilogues. But an instruction that goes on to
+// the next changes no caller, and libdw is right everywhere else.
+class Callers : public testing::TestWithParam<Build> {};
+
+TEST_P(Callers, StayTheSameThroughProloguesAndEpilogues) {
+  const size_t points = 2000;
+  const Result result = stop_at(points, GetParam());
+  ASSERT_TRUE(exited(result, 0));
+  const std::vector<std::string> of_libdw = lines(result.out);
+  const std::vector<Json> stacks = json_lines(contents("stacks.json"));
+  ASSERT_EQ(of_libdw.size(), points) << result.err;
+  ASSERT_EQ(stacks.size(), points);
+
+  size_t steps = 0;
+  size_t agreed = 0;
+  for (size_t point = 1; point < points; ++point) {
+    ASSERT_FALSE(stacks[point].has("incomplete")) << stacks[point].dump();
+    const std::string before = addresses_of(stacks[point - 1]);
+    const std::string after = addresses_of(stacks[point]);
+    if (std::stoull(after, nullptr, 16) == std::stoull(before, nullptr, 16) + 4) {
+      ASSERT_EQ(after.substr(after.find(' ')), before.substr(before.find(' ')))
+          << stacks[point].dump();
+      ++steps;
+    }
+    agreed += after.starts_with(of_libdw[point].substr(0, of_libdw[point].find('?'))) ? 1 : 0;
+  }
+  EXPECT_GT(steps, points / 2);
+  EXPECT_GT(agreed, points / 2);
+}
+
+INSTANTIATE_TEST_SUITE_P(Unwinding, Callers,
+                         testing::Values(Build{"rust", "bpf"}, Build{"c_clang", "bpf"},
+                                         Build{"c_clang", "late"}),
+                         testing::PrintToStringParamName());
+#endif
 
 }  // namespace
 }  // namespace stbpf::test

@@ -56,6 +56,11 @@ std::optional<uint64_t> address_of(Word word, uint64_t address);
 // Whether it only computes in general registers and the flags.
 bool is_arithmetic(Word word);
 
+// Whether it is among the branches, traps and system instructions.
+inline bool may_change_flow(Word word) {
+  return word.is(0x1c00'0000, 0x1400'0000) || word.field(16, 16) == 0;
+}
+
 // A bit for each general register that it may set, with sp as the last. Calls are not counted.
 uint32_t registers_written(Word word);
 

@@ -1,77 +1,11 @@
 #include <map>
 
 #include "bpf/machine/arm64/unwind.h"
-#include "loader/machine/arm64/encoding.h"
 #include "loader/machine/arm64/parts.h"
+#include "loader/machine/arm64/stack_state.h"
 
 namespace stbpf::arm64 {
 namespace {
-
-// The caller's value of the frame pointer or of the link register.
-struct Saved {
-  int64_t depth = 0;  // of its copy below the CFA, or 0
-  bool is_overwritten = false;
-
-  bool operator==(const Saved&) const = default;
-};
-
-// The stack before one instruction.
-struct StackState {
-  int64_t depth = 0;  // of the stack pointer below the CFA
-  Saved fp{};
-  Saved link{};
-
-  bool operator==(const StackState&) const = default;
-
-  Saved* saved(std::optional<uint8_t> number) {
-    return number == kFp ? &fp : number == kLink ? &link : nullptr;
-  }
-
-  bool is_as_at_entry() const { return depth == 0 && !fp.is_overwritten && !link.is_overwritten; }
-
-  std::optional<uint32_t> rule() const {
-    const bool with_fp = link.depth != 0 && fp.depth == link.depth + 8;
-    const auto bits = link.depth != 0 ? link_bits(link.depth, depth, with_fp) : 0;
-    if (!bits || depth < 0 || depth >= STBPF_RULE_OFFSET_LIMIT || depth % 8 != 0 ||
-        (link.is_overwritten && link.depth == 0) || (fp.is_overwritten && !with_fp)) {
-      return std::nullopt;
-    }
-    return STBPF_LINK_RULE(STBPF_RULE_SP, *bits, static_cast<uint32_t>(depth));
-  }
-};
-
-void apply_to_stack(const Transfer& transfer, StackState& state) {
-  int64_t depth = state.depth - transfer.offset;
-  for (const std::optional<uint8_t>& number : {transfer.first, transfer.second}) {
-    Saved* saved = state.saved(number);
-    if (saved != nullptr && transfer.is_load) {
-      const bool restores = transfer.size == 8 && saved->depth == depth && depth != 0;
-      *saved = restores ? Saved() : Saved{saved->depth, true};
-    } else if (saved != nullptr && *saved == Saved() && transfer.size == 8) {
-      saved->depth = depth;
-    }
-    depth -= transfer.size;
-  }
-  state.depth -= transfer.base_change;
-}
-
-// False if it moves the stack pointer by an amount that is not known.
-bool apply(Word word, StackState& state) {
-  const auto transfer = transfer_of(word);
-  const auto addition = addition_of(word);
-  if (transfer && transfer->base == kSp) {
-    apply_to_stack(*transfer, state);
-    return true;
-  }
-  if (addition && addition->to == kSp && addition->from == kSp) {
-    state.depth -= addition->amount;
-    return true;
-  }
-  const uint32_t written = registers_written(word);
-  state.fp.is_overwritten |= (written >> kFp & 1) != 0;
-  state.link.is_overwritten |= (written >> kLink & 1) != 0;
-  return written >> kSp == 0;
-}
 
 // Follows every path through one function.
 class Paths {
@@ -116,7 +50,7 @@ class Paths {
       state.link.is_overwritten = true;
     } else {
       has_failed_ |=
-          !apply({load<uint32_t>(&function_.code[instruction.address - function_.start])}, state);
+          !state.apply({load<uint32_t>(&function_.code[instruction.address - function_.start])});
     }
     // The C runtime's helpers have no symbols to be found by, and a PLT's entries are in a row.
     if (function_.is_stub && instruction.flow == Flow::call) {
@@ -174,7 +108,8 @@ constexpr Machine with_words_of(uint8_t size) {
           .signal_context = STBPF_SIGNAL_SP,
           .make_analyzer = [](const Machine&) -> std::unique_ptr<CodeAnalyzer> {
             return std::make_unique<Analyzer>();
-          }};
+          },
+          .refine = refine};
 }
 
 }  // namespace

@@ -26,6 +26,13 @@ void fuzz(Bytes input) {
       require(range.start < range.end && range.end <= kStart + input.size());
     }
   }
+  const CoarseFunction coarse{
+      kStart, kStart + 8, kStart + input.size(), {input.size() % 2 == 0, 16, 8}, input};
+  uint64_t reached = kStart;
+  for (const RuleRange& range : arm64::refine(coarse)) {
+    require(reached <= range.start && range.start < range.end && range.end <= coarse.end);
+    reached = range.end;
+  }
 }
 
 }  // namespace stbpf

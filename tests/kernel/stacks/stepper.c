@@ -16,6 +16,7 @@
 
 #define FIRST_RUN 150
 #define LONGEST_RUN 40
+#define START_UP_MICROSECONDS 500000
 
 static int no_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
 			 const char *file, const char *link, GElf_Word crc, char **found)
@@ -105,7 +106,7 @@ static Dwfl *modules_of(pid_t pid)
 
 int main(int argc, char **argv)
 {
-	int steps = FIRST_RUN, longest = 300, status;
+	int steps = FIRST_RUN, longest = 300, runs = 0, status;
 	bool has_started = false;
 	pid_t pid;
 
@@ -141,7 +142,8 @@ int main(int argc, char **argv)
 		/* On a slow machine, it takes longer runs to get out of the dynamic linker. */
 		has_started |= is_whole;
 		longest = has_started || longest > 100000 ? 300 : longest * 4;
-		usleep(longest / 2 + rand() % longest);
+		/* Under emulation, short runs alone would hardly get as far as main. */
+		usleep(++runs == 4 ? START_UP_MICROSECONDS : longest / 2 + rand() % longest);
 		kill(pid, SIGSTOP);
 	}
 	kill(pid, SIGKILL);

@@ -66,7 +66,14 @@ TEST_F(HeldFiles, AFileOffTheRootMountIsNotKeptOpenAndOutlivesItsDeletion) {
     EXPECT_EQ(as_text(copy.section(name).value().bytes()),
               as_text(original.section(name).value().bytes()));
   }
-  EXPECT_FALSE(copy.section(".text"));
+  EXPECT_EQ(copy.section(".text").has_value(), original.machine() == EM_AARCH64);
+}
+
+TEST(SparseCopy, KeepsTheCodeOfAFileForArm64) {
+  const Descriptor original = open_to_read("/usr/aarch64-linux-gnu/lib/libc.so.6");
+  const Descriptor copy = SparseCopy(original.get(), false).make();
+  EXPECT_TRUE(std::ranges::equal(ElfFile(copy.get()).section(".text").value().bytes(),
+                                 ElfFile(original.get()).section(".text").value().bytes()));
 }
 
 TEST_F(HeldFiles, CopiesStayWithinTheirMemory) {
