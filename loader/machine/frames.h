@@ -57,7 +57,7 @@ struct Machine {
   uint16_t signal_context = 0;
   std::unique_ptr<CodeAnalyzer> (*make_analyzer)(const Machine&) = nullptr;
   // Gives rules in order, for the places where the table may be wrong. Null if tables are exact.
-  std::vector<RuleRange> (*refine)(const CoarseFunction&) = nullptr;
+  std::vector<RuleRange> (*refine)(const CoarseFunction&, size_t& instructions_left) = nullptr;
 
   uint64_t word_mask() const { return word_size == 8 ? UINT64_MAX : UINT32_MAX; }
 };

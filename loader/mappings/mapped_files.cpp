@@ -209,9 +209,12 @@ void MappedFiles::hold(const File& file, FoundFile found, const CodeMapping& map
 
 // Gives the bytes that it took. A file that is too large is looked for again when it is needed.
 uint64_t MappedFiles::copy(MappedFile& file, int fd, uint64_t room) {
-  SparseCopy parts(fd, copy_dwarf_);
+  SparseCopy parts(fd, {.dwarf = copy_dwarf_, .code = true});
   if (copy_dwarf_ && parts.size() > room) {
-    parts = SparseCopy(fd, false);
+    parts = SparseCopy(fd, {.code = true});
+  }
+  if (parts.size() > room) {
+    parts = SparseCopy(fd, {});
   }
   const uint64_t modified = FileStamp::of(fd).modified_ns;
   Descriptor made = parts.size() <= room ? parts.make() : Descriptor();

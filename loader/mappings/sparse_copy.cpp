@@ -1,5 +1,6 @@
 #include "loader/mappings/sparse_copy.h"
 
+#include <elfutils/libdw.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -26,6 +27,21 @@ bool is_needed(const ElfFile::Section& section, bool with_dwarf) {
   }
 }
 
+// LLVM's tables for arm64 count in bytes, where GCC's count in instructions.
+bool may_have_coarse_tables(const ElfFile& elf, const GElf_Ehdr& header) {
+  constexpr uint64_t kLargestTable = uint64_t{64} * 1024 * 1024;
+  const auto section = header.e_machine == EM_AARCH64 ? elf.section(".eh_frame") : std::nullopt;
+  Elf_Data* table = section && section->header.sh_size <= kLargestTable ? section->data() : nullptr;
+  Dwarf_CFI_Entry entry{};
+  for (Dwarf_Off at = 0; table != nullptr && table->d_buf != nullptr &&
+                         dwarf_next_cfi(header.e_ident, table, true, at, &at, &entry) == 0;) {
+    if (dwarf_cfi_cie_p(&entry) && entry.cie.code_alignment_factor == 1) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool copy_part(int from, int to, uint64_t offset, uint64_t size) {
   auto next = static_cast<off_t>(offset);
   const auto end = static_cast<off_t>(offset + size);
@@ -40,7 +56,7 @@ bool copy_part(int from, int to, uint64_t offset, uint64_t size) {
 
 }  // namespace
 
-SparseCopy::SparseCopy(int fd, bool with_dwarf) : fd_(fd), file_size_(FileStamp::of(fd).size) {
+SparseCopy::SparseCopy(int fd, Extras extras) : fd_(fd), file_size_(FileStamp::of(fd).size) {
   const ElfFile elf(fd);
   const std::vector<ElfFile::Section> sections = elf.sections();
   GElf_Ehdr header{};
@@ -52,15 +68,13 @@ SparseCopy::SparseCopy(int fd, bool with_dwarf) : fd_(fd), file_size_(FileStamp:
   add(header.e_phoff, uint64_t{header.e_phnum} * header.e_phentsize);
   add(header.e_shoff, sections.size() * header.e_shentsize);
   // Go keeps its own tables among its data.
-  const bool needs_data = elf.section(".go.buildinfo") && (with_dwarf || !elf.section(".symtab"));
-  // arm64's unwind tables may be coarse, and are then corrected from the code.
-  const bool needs_code =
-      header.e_machine == EM_AARCH64 && (!elf.section(".go.buildinfo") || elf.section(".eh_frame"));
+  const bool needs_data = elf.section(".go.buildinfo") && (extras.dwarf || !elf.section(".symtab"));
+  const bool needs_code = extras.code && may_have_coarse_tables(elf, header);
   for (size_t index = 1; index < sections.size(); ++index) {
     const GElf_Shdr& section = sections[index].header;
     const bool is_data = (section.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC;
     if (section.sh_type != SHT_NOBITS &&
-        (is_needed(sections[index], with_dwarf) || (needs_data && is_data) ||
+        (is_needed(sections[index], extras.dwarf) || (needs_data && is_data) ||
          (needs_code && (section.sh_flags & SHF_EXECINSTR) != 0))) {
       add(section.sh_offset, section.sh_size);
     } else {

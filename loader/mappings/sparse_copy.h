@@ -10,8 +10,13 @@ namespace stbpf {
 // the file: each part keeps its offset, and the other sections are marked as stripped.
 class SparseCopy {
  public:
+  struct Extras {
+    bool dwarf = false;
+    bool code = false;  // if the unwind tables may have to be corrected from it
+  };
+
   // `fd` stays open until make() has been called.
-  SparseCopy(int fd, bool with_dwarf);
+  SparseCopy(int fd, Extras extras);
 
   // The memory that the copy would take.
   uint64_t size() const { return size_; }

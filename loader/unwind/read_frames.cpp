@@ -24,7 +24,8 @@ constexpr uint64_t kLongestPreamble = 32;
 constexpr uint64_t kLongestPadding = 64;
 constexpr size_t kMostPaddings = 4096;
 constexpr uint64_t kLargestCoarseFunction = uint64_t{1} * 1024 * 1024;
-constexpr uint64_t kMostCoarseCode = uint64_t{256} * 1024 * 1024;
+constexpr uint64_t kMostCoarseCode = uint64_t{128} * 1024 * 1024;
+constexpr size_t kMostCoarseInstructions = kMostCoarseCode / 4;
 constexpr size_t kMostCorrections = size_t{2} * 1024 * 1024;
 
 // Less at the end of the file.
@@ -255,13 +256,15 @@ std::vector<RuleRange> padding_rules(int fd, const ElfFile& elf, const CallFrame
 std::vector<RuleRange> corrections(int fd, const CallFrames& frames) {
   std::vector<RuleRange> ranges;
   uint64_t code_left = kMostCoarseCode;
+  size_t instructions_left = kMostCoarseInstructions;
   for (CoarseFunction& function : frames.coarse_functions()) {
     const uint64_t size = function.end - function.start;
     if (size <= std::min(kLargestCoarseFunction, code_left) && ranges.size() < kMostCorrections) {
       const std::vector<uint8_t> code = read_part(fd, function.start, size);
       code_left -= size;
       function.code = code;
-      std::ranges::copy(frames.machine().refine(function), std::back_inserter(ranges));
+      std::ranges::copy(frames.machine().refine(function, instructions_left),
+                        std::back_inserter(ranges));
     }
   }
   return ranges;

@@ -1,4 +1,6 @@
 // stbpf's frames beside libdw's, wherever in a program it is stopped.
+#include <fmt/format.h>
+
 #include <filesystem>
 
 #include "tests/kernel/fixture/fixture.h"
@@ -61,13 +63,14 @@ TEST_P(EveryFrame, IsTheOneThatLibdwFinds) {
   const size_t points = in_guest() ? 500 : 3000;
   const Result result = stop_at(points, GetParam());
   ASSERT_TRUE(exited(result, 0));
-  const std::vector<std::string> expected = lines(result.out);
+  std::vector<std::string> expected = lines(result.out);
   const std::vector<Json> stacks = json_lines(contents("stacks.json"));
   ASSERT_EQ(expected.size(), points) << result.err;
   ASSERT_EQ(stacks.size(), points);
 
   size_t compared = 0;
   for (size_t point = 0; point < points; ++point) {
+    expected[point].erase(0, 1);
     const std::string frames = addresses_of(stacks[point]);
     // The table of glibc's 32-bit memcpy is wrong, and leads libdw out of the code.
     const Json last = stacks[point]["frames"].items().back()["symbol"];
@@ -115,11 +118,15 @@ INSTANTIATE_TEST_SUITE_P(Unwinding, EveryFrame, testing::ValuesIn(kBuilds),
                          testing::PrintToStringParamName());
 
 #ifdef __aarch64__
-// LLVM 14's tables lead libdw astray in prologues and epilogues. But an instruction that goes on to
-// the next changes no caller, and libdw is right everywhere else.
+std::string callers_in(const std::string& addresses) {
+  return addresses.substr(addresses.find(' ') + 1);
+}
+
+// LLVM 14's tables lead libdw astray in prologues and epilogues. But one instruction can only call,
+// return, or leave the callers as they are.
 class Callers : public testing::TestWithParam<Build> {};
 
-TEST_P(Callers, StayTheSameThroughProloguesAndEpilogues) {
+TEST_P(Callers, ChangeOnlyAtCallsAndReturns) {
   const size_t points = 2000;
   const Result result = stop_at(points, GetParam());
   ASSERT_TRUE(exited(result, 0));
@@ -134,15 +141,20 @@ TEST_P(Callers, StayTheSameThroughProloguesAndEpilogues) {
     ASSERT_FALSE(stacks[point].has("incomplete")) << stacks[point].dump();
     const std::string before = addresses_of(stacks[point - 1]);
     const std::string after = addresses_of(stacks[point]);
-    if (std::stoull(after, nullptr, 16) == std::stoull(before, nullptr, 16) + 4) {
-      ASSERT_EQ(after.substr(after.find(' ')), before.substr(before.find(' ')))
+    if (of_libdw[point].starts_with('+')) {
+      const std::string after_call =
+          fmt::format("{:#x} {}", std::stoull(before, nullptr, 16) + 4, callers_in(before));
+      const bool has_returned = after == callers_in(before);
+      ASSERT_TRUE(callers_in(after) == callers_in(before) || callers_in(after) == after_call ||
+                  has_returned)
+          << stacks[point - 1].dump() << "\n"
           << stacks[point].dump();
       ++steps;
     }
-    agreed += after.starts_with(of_libdw[point].substr(0, of_libdw[point].find('?'))) ? 1 : 0;
+    agreed += after == of_libdw[point].substr(1) ? 1 : 0;
   }
   EXPECT_GT(steps, points / 2);
-  EXPECT_GT(agreed, points / 2);
+  EXPECT_GT(agreed, points / 4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Unwinding, Callers,

@@ -32,10 +32,11 @@ struct State {
 // at entry. That tells a call that never returns, and whether a switch's case has a frame.
 class Refiner {
  public:
-  explicit Refiner(const CoarseFunction& function)
+  Refiner(const CoarseFunction& function, size_t& visits_left)
       : function_(function),
         seen_(function.code.size() / kWidth),
-        visits_left_(seen_.size() * kVisitsOfEachInstruction) {}
+        visits_left_(visits_left),
+        own_visits_left_(seen_.size() * kVisitsOfEachInstruction) {}
 
   std::vector<RuleRange> run() {
     if (!follow({0, {}})) {
@@ -44,7 +45,10 @@ class Refiner {
     // What is left is reached through a table: a switch's cases, and landing pads.
     for (size_t index = 0; index < seen_.size(); ++index) {
       const std::optional<State> at_entry = jumps_with_no_frame_ ? State() : std::optional<State>();
-      for (const std::optional<State>& state : {at_switch_, at_entry, at_call_}) {
+      // A case that ends in an indirect jump agrees with anything, so the table's view goes first.
+      const bool is_early = function_.start + index * kWidth < function_.body;
+      for (const std::optional<State>& state :
+           {is_early ? at_entry : at_switch_, is_early ? at_switch_ : at_entry, at_call_}) {
         if (state && !seen_[index]) {
           follow({index, *state});
         }
@@ -121,10 +125,11 @@ class Refiner {
     if (const std::optional<Seen>& earlier = seen_[index]) {
       return earlier->shape == here.shape;
     }
-    if (visits_left_ == 0 || here.shape.size < 0) {
+    if (visits_left_ == 0 || own_visits_left_ == 0 || here.shape.size < 0) {
       return false;
     }
     --visits_left_;
+    --own_visits_left_;
     seen_[index] = here;
     trial_.visited.push_back(index);
     const Word word{load<uint32_t>(&function_.code[index * kWidth])};
@@ -181,7 +186,8 @@ class Refiner {
   const CoarseFunction& function_;
   std::unique_ptr<Decoder> decoder_ = kArm64.decoder();
   std::vector<std::optional<Seen>> seen_;  // by instruction
-  size_t visits_left_;
+  size_t& visits_left_;
+  size_t own_visits_left_;
   Trial trial_;
   std::vector<Place> after_calls_;
   std::optional<State> at_call_;
@@ -191,8 +197,8 @@ class Refiner {
 
 }  // namespace
 
-std::vector<RuleRange> refine(const CoarseFunction& function) {
-  return Refiner(function).run();
+std::vector<RuleRange> refine(const CoarseFunction& function, size_t& instructions_left) {
+  return Refiner(function, instructions_left).run();
 }
 
 }  // namespace stbpf::arm64

@@ -29,7 +29,8 @@ void fuzz(Bytes input) {
   const CoarseFunction coarse{
       kStart, kStart + 8, kStart + input.size(), {input.size() % 2 == 0, 16, 8}, input};
   uint64_t reached = kStart;
-  for (const RuleRange& range : arm64::refine(coarse)) {
+  size_t instructions_left = input.size();
+  for (const RuleRange& range : arm64::refine(coarse, instructions_left)) {
     require(reached <= range.start && range.start < range.end && range.end <= coarse.end);
     reached = range.end;
   }

@@ -2,7 +2,8 @@
  * stepper POINTS PROGRAM [ARGUMENT...]: stops a program at so many points, and writes the frames
  * that libdw finds at each as a line. The points are runs of single steps, from the program's first
  * instruction and then from random ones. A line ends in "?" where libdw could not go on, and in
- * "!?" where a table led it out of the code.
+ * "!?" where a table led it out of the code. It starts with "+" after a single step that brought no
+ * signal, and otherwise with "*".
  */
 #include <elfutils/libdwfl.h>
 #include <err.h>
@@ -107,7 +108,7 @@ static Dwfl *modules_of(pid_t pid)
 int main(int argc, char **argv)
 {
 	int steps = FIRST_RUN, longest = 300, runs = 0, status;
-	bool has_started = false;
+	bool has_started = false, has_stepped = false;
 	pid_t pid;
 
 	if (argc < 3)
@@ -124,6 +125,7 @@ int main(int argc, char **argv)
 
 		if (waitpid(pid, &status, 0) != pid || !WIFSTOPPED(status))
 			errx(1, "the program has ended");
+		putchar(has_stepped ? '+' : '*');
 		dwfl_getthread_frames(modules_of(pid), pid, print_frame, &is_whole);
 		puts(is_whole ? "" : "?");
 		if (!--points)
@@ -132,6 +134,7 @@ int main(int argc, char **argv)
 		signal = WSTOPSIG(status) != SIGSTOP || rand() % 4 ? 0
 			 : rand() % 2				   ? SIGURG
 								   : SIGWINCH;
+		has_stepped = steps && !signal;
 		if (steps--) {
 			ptrace(PTRACE_SINGLESTEP, pid, 0, signal);
 			continue;

@@ -31,10 +31,12 @@ constexpr uint32_t kPushed = STBPF_LINK_RULE(STBPF_RULE_SP, STBPF_LINK_WITH_FP |
 constexpr FrameShape kSmall{.size = 16, .link_depth = 8};
 
 // One for each instruction. The table has `frame` from the instruction `body` on.
-std::vector<uint32_t> rules_of(const std::vector<uint32_t>& words, size_t body, FrameShape frame) {
+std::vector<uint32_t> rules_of(const std::vector<uint32_t>& words, size_t body, FrameShape frame,
+                               size_t instructions_left = 100) {
   const Bytes code{reinterpret_cast<const uint8_t*>(words.data()), words.size() * 4};
   std::vector<uint32_t> rules(words.size(), kTable);
-  for (const auto& [start, end, rule] : arm64::refine({0, body * 4, code.size(), frame, code})) {
+  for (const auto& [start, end, rule] :
+       arm64::refine({0, body * 4, code.size(), frame, code}, instructions_left)) {
     std::ranges::fill(std::span(rules).subspan(start / 4, (end - start) / 4), rule);
   }
   return rules;
@@ -73,6 +75,17 @@ TEST(Arm64CoarseTables, TellACaseWithNoFrameFromALandingPad) {
       rules_of({kJump, kPush, kCall, kPop, kRet, kAdd, kRet, kAdd, kCall, kTrap}, 2, kSmall),
       ElementsAre(kNoFrame, kNoFrame, kTable, kTable, kNoFrame, kNoFrame, kNoFrame, kTable, kTable,
                   kTable));
+}
+
+TEST(Arm64CoarseTables, GiveNoFrameToAnEarlyCaseThatEndsInATailCall) {
+  EXPECT_THAT(
+      rules_of({cbz(4), kJump, kAdd, kJump, kPush, kJump, kPop, kRet}, 5, kSmall),
+      ElementsAre(kNoFrame, kNoFrame, kNoFrame, kNoFrame, kNoFrame, kTable, kTable, kNoFrame));
+}
+
+TEST(Arm64CoarseTables, StandOnceTheFileHasTakenTooLong) {
+  EXPECT_THAT(rules_of({kPush, kPop, kRet}, 1, kSmall, 3), ElementsAre(kNoFrame, kTable, kNoFrame));
+  EXPECT_THAT(rules_of({kPush, kPop, kRet}, 1, kSmall, 2), Each(kTable));
 }
 
 TEST(Arm64CoarseTables, StandForAPartOfAFunctionWhoseFrameWasMadeElsewhere) {

@@ -10,6 +10,8 @@
 #include "loader/mappings/sparse_copy.h"
 #include "loader/system/kernel_time.h"
 
+#include <fstream>
+
 namespace stbpf {
 namespace {
 
@@ -24,9 +26,10 @@ class HeldFiles : public testing::Test {
   void SetUp() override { ASSERT_NE(mkdtemp(directory.data()), nullptr); }
   void TearDown() override { fs::remove_all(directory); }
 
-  CodeMapping mapping_of_copy(const std::string& name, pid_t pid = kGone) const {
+  CodeMapping mapping_of_copy(const std::string& name, pid_t pid = kGone,
+                              const char* original = "/bin/true") const {
     const Path path = Path(directory) / name;
-    fs::copy_file("/bin/true", path);
+    fs::copy_file(original, path);
     struct stat status {};
     stat(path.c_str(), &status);
     return {.pid = pid, .path = path, .device = status.st_dev, .inode = status.st_ino};
@@ -66,18 +69,32 @@ TEST_F(HeldFiles, AFileOffTheRootMountIsNotKeptOpenAndOutlivesItsDeletion) {
     EXPECT_EQ(as_text(copy.section(name).value().bytes()),
               as_text(original.section(name).value().bytes()));
   }
-  EXPECT_EQ(copy.section(".text").has_value(), original.machine() == EM_AARCH64);
+  EXPECT_FALSE(copy.section(".text"));
 }
 
-TEST(SparseCopy, KeepsTheCodeOfAFileForArm64) {
-  const Descriptor original = open_to_read("/usr/aarch64-linux-gnu/lib/libc.so.6");
-  const Descriptor copy = SparseCopy(original.get(), false).make();
-  EXPECT_TRUE(std::ranges::equal(ElfFile(copy.get()).section(".text").value().bytes(),
-                                 ElfFile(original.get()).section(".text").value().bytes()));
+TEST_F(HeldFiles, ACopyHasTheCodeOfLlvmsFilesForArm64IfThereIsRoom) {
+  constexpr const char* kOfGcc = "/usr/aarch64-linux-gnu/lib/libc.so.6";
+  const auto has_code = [&](const std::string& name, char code_factor, uint64_t room) {
+    constexpr int kCodeFactorAt = 12;
+    const CodeMapping mapping = mapping_of_copy(name, kGone, kOfGcc);
+    const Descriptor original = open_to_read(kOfGcc);
+    const uint64_t table = ElfFile(original.get()).section(".eh_frame").value().header.sh_offset;
+    std::fstream(mapping.path).seekp(static_cast<off_t>(table) + kCodeFactorAt).put(code_factor);
+    const CodeFilePtr file =
+        MappedFiles({.files = 1, .copied_bytes = 2 * room}, false).identify(mapping, 0);
+    fs::remove(mapping.path);
+    const Descriptor copy = file->open();
+    EXPECT_TRUE(ElfFile(copy.get()).section(".dynsym"));
+    return ElfFile(copy.get()).section(".text").has_value();
+  };
+  const uint64_t size = fs::file_size(kOfGcc);
+  EXPECT_FALSE(has_code("gcc", 4, 2 * size));
+  EXPECT_TRUE(has_code("llvm", 1, 2 * size));
+  EXPECT_FALSE(has_code("large", 1, size / 2));
 }
 
 TEST_F(HeldFiles, CopiesStayWithinTheirMemory) {
-  const uint64_t size = SparseCopy(open_to_read("/bin/true").get(), false).size();
+  const uint64_t size = SparseCopy(open_to_read("/bin/true").get(), {}).size();
   MappedFiles few({.files = 100, .copied_bytes = size * 5 / 2}, false);
   std::vector<bool> held;
   std::vector<std::shared_ptr<MappedFile>> all;

@@ -1,0 +1,1 @@
+stbpf_unit_tests(unwind)
