@@ -17,7 +17,8 @@ constexpr size_t kLargestSymbolTable = size_t{32} * 1024 * 1024;
 constexpr size_t kLargestBareFunction = size_t{32} * 1024;
 // The C runtime's start-up functions lie within this of each other.
 constexpr uint64_t kStartUpReach = 256;
-constexpr uint64_t kVdsoReach = 4096;
+constexpr uint64_t kVdsoReach = 8192;
+constexpr uint64_t kLargestVdsoSymbolTable = 4096;
 constexpr size_t kMostStartUpFunctions = 4;
 constexpr uint64_t kMostPltEntries = 20'000;
 constexpr uint64_t kLongestPreamble = 32;
@@ -191,12 +192,14 @@ class BareFunctions {
 
   bool is_of_vdso(const ElfFile::Section& table, const GElf_Sym& symbol) const {
     const char* name = elf_strptr(elf_.get(), table.header.sh_link, symbol.st_name);
-    return name != nullptr && std::string_view(name).starts_with("__kernel_");
+    const std::string_view text = name != nullptr ? name : "";
+    return text.starts_with("__kernel_") || text.starts_with("__vdso_");
   }
 
-  // arm64's vDSO has no table at all, and symbols only for its entry points.
+  // A vDSO has symbols only for its entry points. arm64's has no table, and on some kernels the
+  // 32-bit one of x86 has none for its C functions.
   void add_symbols(const ElfFile::Section& section) {
-    const bool may_be_vdso = !elf_.section(".eh_frame");
+    const bool may_be_vdso = section.header.sh_size <= kLargestVdsoSymbolTable;
     Elf_Data* table = section.data();
     GElf_Sym symbol{};
     for (int index = 0; gelf_getsym(table, index, &symbol) != nullptr; ++index) {

@@ -92,14 +92,18 @@ class Paths {
 
   bool holds(uint64_t address) const { return address - function_.start < function_.code.size(); }
 
-  void reach(uint64_t address, const StackState& state) {
+  void reach(uint64_t address, StackState state) {
     if (!holds(address)) {
       return;
     }
     const auto [seen, is_new] = seen_.try_emplace(address, Seen{state});
-    if (is_new) {
+    uint32_t& base_slot = seen->second.state.base_slot;
+    // Paths may meet with the base register saved in different ways. Few callers need it.
+    const bool loses_base = base_slot != state.base_slot && base_slot != STBPF_SLOT_LOST;
+    if (is_new || loses_base) {
       waiting_.push_back(address);
     }
+    state.base_slot = base_slot = loses_base ? STBPF_SLOT_LOST : base_slot;
     has_failed_ |= seen->second.state != state || state.depth < word_ || state.depth % word_ != 0 ||
                    state.depth >= STBPF_RULE_OFFSET_LIMIT;
   }
